@@ -1,0 +1,1 @@
+"""Stockade: a console for container and host security policy."""
