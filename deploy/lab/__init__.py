@@ -1,0 +1,1 @@
+"""An emulated Debian machine with a real kernel, AppArmor and Docker, for tests and trials."""

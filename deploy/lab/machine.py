@@ -1,0 +1,104 @@
+"""The QEMU process, and the folder and sockets that it is given."""
+
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.image import Image, require
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Machine:
+    folder: Path
+    control: socket.socket
+    terminal: socket.socket
+
+    @property
+    def shared(self) -> Path:
+        """Mounted at /lab in the guest."""
+        return self.folder / "shared"
+
+    @property
+    def forwarded(self) -> Path:
+        """One empty file for each port that the relay may connect to."""
+        return self.folder / "forwarded"
+
+    @property
+    def console(self) -> Path:
+        """The kernel's console, and whatever QEMU itself says."""
+        return self.folder / "console.log"
+
+
+@contextmanager
+def running(image: Image, kernel: str) -> Iterator[Machine]:
+    """Power a machine on, and off again. Its disk is a throw-away snapshot of the image."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stockade-lab-")))
+        control, their_control = map(stack.enter_context, socket.socketpair())
+        terminal, their_terminal = map(stack.enter_context, socket.socketpair())
+        machine = Machine(folder, control, terminal)
+        shutil.copytree(PACKAGE / "inside", machine.shared)
+        machine.forwarded.mkdir()
+        descriptors = their_control.fileno(), their_terminal.fileno()
+        with machine.console.open("wb") as console:
+            qemu = subprocess.Popen(
+                _command(machine, image, kernel, *descriptors),
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+        stack.callback(qemu.wait)
+        stack.callback(qemu.kill)
+        their_control.close()
+        their_terminal.close()
+        yield machine
+
+
+def _command(machine: Machine, image: Image, kernel: str, control: int, terminal: int) -> list[str]:
+    relay = [sys.executable, "-I", "-S", str(PACKAGE / "relay.py"), str(machine.forwarded)]
+    network = f"guestfwd=tcp:10.0.2.101:1-cmd:{_option(shlex.join(relay))}"
+    options = [
+        ("-accel", "tcg,thread=multi"),
+        ("-machine", "q35"),
+        ("-cpu", "qemu64"),
+        ("-smp", "2"),
+        ("-m", "2048"),
+        ("-display", "none"),
+        ("-serial", "stdio"),
+        ("-kernel", str(image.kernel(kernel))),
+        ("-initrd", str(image.initrd(kernel))),
+        ("-append", "console=ttyS0 loglevel=4 panic=-1 mitigations=off cryptomgr.notests"),
+        ("-drive", f"file={_option(image.disk)},format=raw,if=virtio,snapshot=on"),
+        (
+            "-virtfs",
+            f"local,path={_option(machine.shared)},mount_tag=lab,security_model=none,readonly=on",
+        ),
+        ("-netdev", f"user,id=net,restrict=on,ipv6=off,{network}"),
+        ("-device", "virtio-net-pci,netdev=net,romfile="),
+        ("-device", "virtio-rng-pci"),
+        ("-device", "virtio-serial-pci"),
+        ("-chardev", f"socket,id=control,fd={control}"),
+        ("-device", "virtserialport,chardev=control,name=control"),
+        ("-chardev", f"socket,id=terminal,fd={terminal}"),
+        ("-device", "virtconsole,chardev=terminal,name=terminal"),
+    ]
+    return [
+        *(require("setpriv", "util-linux"), "--pdeathsig", "KILL"),
+        *(require("qemu-system-x86_64", "qemu-system-x86"), "-nodefaults", "-no-reboot"),
+        *(word for option in options for word in option),
+    ]
+
+
+def _option(value: str | Path) -> str:
+    return str(value).replace(",", ",,")
