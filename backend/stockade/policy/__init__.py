@@ -1,0 +1,1 @@
+"""Policy languages and their analysis, as pure functions of text."""

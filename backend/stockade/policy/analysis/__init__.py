@@ -1,0 +1,1 @@
+"""Questions about resolved profiles, answered with automata."""

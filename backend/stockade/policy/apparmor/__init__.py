@@ -1,0 +1,1 @@
+"""The AppArmor language: from text to resolved rules, and back."""

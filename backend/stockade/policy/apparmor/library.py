@@ -1,0 +1,60 @@
+"""Finding included files. A name resolves inside the document's library or not at all."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import lru_cache
+
+from stockade.policy.apparmor.parser import parse
+from stockade.policy.apparmor.source import PolicyError, quoted
+from stockade.policy.apparmor.tree import Tree
+
+_USUAL_ROOT = "/etc/apparmor.d/"
+_LEFTOVER = re.compile(
+    r"\..*|README|.*(?:~|\.(?:dpkg-(?:new|old|dist|bak|remove)|pacsave|pacnew|rpm(?:new|save)|orig|rej))"
+)
+_CACHED_LENGTH = 100_000  # longer files are parsed each time, which bounds the cache
+
+
+class FolderLibrary(Mapping[str, str]):
+    """A library that can list one folder without listing everything."""
+
+    @abstractmethod
+    def names_in(self, folder: str) -> list[str] | None:
+        """The files directly in a folder, or None if there is no such folder."""
+
+
+_parse_cached = lru_cache(maxsize=1024)(parse)
+
+
+def parse_included(path: str, text: str) -> Tree:
+    return _parse_cached(path, text) if len(text) <= _CACHED_LENGTH else parse(path, text)
+
+
+def _names_in(library: Mapping[str, str], folder: str) -> list[str] | None:
+    if isinstance(library, FolderLibrary):
+        return library.names_in(folder)
+    prefix = f"{folder}/"
+    below = [path[len(prefix) :] for path in library if path.startswith(prefix)]
+    return [name for name in below if name and "/" not in name] if below else None
+
+
+def locate(library: Mapping[str, str], name: str, searched: bool) -> tuple[str, ...] | None:
+    """The library paths that a name stands for: one file, those of a folder, or None.
+
+    A name without `<>` is first tried as `./name`, which a library on disk reads from the
+    working directory, as apparmor_parser does.
+    """
+    inside = name.removeprefix(_USUAL_ROOT)
+    parts = [part for part in inside.split("/") if part not in ("", ".")]
+    if inside.startswith("/") or ".." in parts or not parts:
+        message = f"{quoted(name)} is outside the include library"
+        help = "add the file to the library and name it as `<folder/name>`"
+        raise PolicyError("include-outside-library", message, help, about=name)
+    path = "/".join(parts)
+    for candidate in (path,) if searched or inside != name else (f"./{path}", path):
+        if candidate in library:
+            return (candidate,)
+        if (names := _names_in(library, candidate)) is not None:
+            return tuple(f"{candidate}/{n}" for n in sorted(names) if not _LEFTOVER.fullmatch(n))
+    return None

@@ -1,0 +1,108 @@
+"""From a document to the profiles that apparmor_parser would compile from it."""
+
+from contextlib import suppress
+
+from stockade.policy.apparmor import expansion
+from stockade.policy.apparmor.document import Document
+from stockade.policy.apparmor.globs import parse_glob
+from stockade.policy.apparmor.outline import Draft, Outline, StopReading
+from stockade.policy.apparmor.policy import Policy, Profile
+from stockade.policy.apparmor.rules import Rule
+from stockade.policy.apparmor.source import PolicyError, quoted
+from stockade.policy.apparmor.tree import Header, ProfileKind
+
+
+def resolve(document: Document) -> Policy:
+    """Never raises for what the text says: faults are in the result's diagnostics."""
+    outline = Outline(document)
+    profiles: dict[str, Profile] = {}
+    with suppress(StopReading):
+        outline.read()
+        _add_children(outline, outline.top, None, profiles)
+    return Policy(
+        profiles=tuple(profiles.values()),
+        diagnostics=tuple(outline.diagnostics),
+        files=tuple(outline.files),
+        includes=tuple(outline.includes),
+        variables=outline.variables.summary(),
+        comments=tuple(outline.top.comments),
+    )
+
+
+def _add_children(
+    outline: Outline, draft: Draft, parent: str | None, profiles: dict[str, Profile]
+) -> None:
+    for child in draft.children:
+        assert child.header  # only the top level has none
+        try:
+            profile = _profile(outline, child, child.header, parent)
+            if earlier := profiles.get(profile.name):
+                message = f"profile {quoted(profile.name)} is defined twice"
+                help = f"the first is in {quoted(earlier.source.file)}, line {earlier.source.line}"
+                raise PolicyError("duplicate-profile", message, help)
+        except PolicyError as error:
+            outline.report(error, child.source, child.via)
+            continue
+        profiles[profile.name] = profile
+        _add_children(outline, child, profile.name, profiles)
+
+
+def _profile(outline: Outline, draft: Draft, header: Header, parent: str | None) -> Profile:
+    variables = outline.variables
+    variables.enter_profile({})
+    own_name = variables.expand(header.name)
+    name = f"{parent}//{own_name}" if parent else own_name
+    if parent is None and "//" in name.rpartition(":")[2].lstrip("/"):
+        parent = name.rpartition("//")[0]
+    kind: ProfileKind = "hat" if header.keyword == "hat" else "child" if parent else "profile"
+
+    built_in = {"profile_name": name}
+    variables.enter_profile(built_in)
+    attachment = variables.expand(header.attachment) if header.attachment else None
+    if attachment is None and kind != "hat" and own_name.startswith(("/", "{/")):
+        attachment = own_name
+    parse_glob(attachment or own_name)
+    if attachment:
+        variables.enter_profile(built_in | {"attach_path": attachment, "exec_path": attachment})
+
+    return Profile(
+        name=name,
+        kind=kind,
+        parent=parent,
+        attachment=attachment,
+        xattrs=tuple((key, value and variables.expand(value)) for key, value in header.xattrs),
+        flags=tuple(_flag(variables.expand(flag)) for flag in header.flags),
+        identities=header.identities,
+        abi=outline.abi,
+        rules=_rules(outline, draft, kind),
+        comments=tuple(draft.comments),
+        source=draft.source,
+        via=draft.via,
+    )
+
+
+def _flag(flag: str) -> str:
+    name, has_value, value = flag.partition("=")
+    if has_value and name.startswith("attach_disconnected") and not value.startswith("/"):
+        raise PolicyError("invalid-flag", f"the path of `{name}` must start with `/`", about=name)
+    return flag
+
+
+def _rules(outline: Outline, draft: Draft, kind: ProfileKind) -> tuple[Rule, ...]:
+    rules: list[Rule] = []
+    collapse = not outline.aliases  # an alias is matched before doubled slashes are collapsed
+    for written, via in draft.rules:
+        try:
+            rules.append(expansion.expand(written, via, outline.variables, collapse))
+        except PolicyError as error:
+            outline.report(error, written.source, via)
+    rules += expansion.change_profile_rules(rules)
+    if cause := draft if kind == "hat" else next(iter(draft.children), None):
+        rules += expansion.hat_rules(cause.source, cause.via)
+    if outline.aliases:
+        outline.count(len(rules) * len(outline.aliases) // 20)
+        for copy in expansion.alias_copies(tuple(rules), outline.aliases):
+            outline.count(1)
+            rules.append(copy)
+        return tuple(expansion.expand(rule, None, outline.variables) for rule in rules)
+    return tuple(rules)

@@ -1,0 +1,1 @@
+"""Finite automata over bytes, and searches for words that tell languages apart."""
