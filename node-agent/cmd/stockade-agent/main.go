@@ -1,0 +1,41 @@
+// Command stockade-agent confines a node's containers as a Stockade console asks. Started by the
+// name stockade-runc, it is Docker's runtime wrapper.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"stockade/node-agent/internal/agent"
+	"stockade/node-agent/internal/install"
+	"stockade/node-agent/internal/runtime"
+)
+
+func main() {
+	node := agent.System()
+	if filepath.Base(os.Args[0]) == install.WrapperFile {
+		// The wrapper's standard error is the container's.
+		slog.SetDefault(slog.New(slog.DiscardHandler))
+		wrapper := runtime.Wrapper{Confiner: node.Confiner, Docker: node.Catalogue(), Real: runtime.Installed{Store: node.Store}}
+		os.Exit(wrapper.Main(context.Background(), os.Args[1:]))
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	command, err := commands(node).ExecuteContextC(ctx)
+	stop()
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "stockade-agent:", err)
+	if _, failed := errors.AsType[failure](err); failed {
+		os.Exit(1)
+	}
+	fmt.Fprintf(os.Stderr, "See `%s --help`.\n", command.CommandPath())
+	os.Exit(2)
+}

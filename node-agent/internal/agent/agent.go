@@ -1,0 +1,83 @@
+// Package agent wires the long-running process together.
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"stockade/node-agent/internal/audit"
+	"stockade/node-agent/internal/confine"
+	"stockade/node-agent/internal/console"
+	"stockade/node-agent/internal/docker"
+	"stockade/node-agent/internal/facts"
+	"stockade/node-agent/internal/reconcile"
+	"stockade/node-agent/internal/wire"
+)
+
+// Agent is everything outside the process that it works on.
+type Agent struct {
+	confine.Confiner
+	Docker     *docker.Client
+	OpenAudit  func() (audit.Source, error)
+	LibraryDir string
+	Link       console.Timing
+	// Interval is the time between readings of the kernel; the other periods follow from it.
+	Interval time.Duration
+}
+
+// System works on this machine.
+func System() Agent {
+	return Agent{
+		Confiner: confine.System(), Docker: docker.NewClient(docker.SystemSocket), OpenAudit: audit.OpenKernel,
+		LibraryDir: "/etc/apparmor.d", Link: console.DefaultTiming, Interval: 5 * time.Second,
+	}
+}
+
+// Catalogue describes the node's containers.
+func (a Agent) Catalogue() docker.Catalogue {
+	return docker.Catalogue{Client: a.Docker, Store: a.Store}
+}
+
+// Run works until the context ends. What it loaded stays in force afterwards.
+func (a Agent) Run(ctx context.Context) error {
+	unlock, err := a.Store.LockAgent()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := a.Store.Connection().Remove(); err != nil {
+		return err
+	}
+	spool := audit.OpenSpool(a.Store.SpoolDir(), audit.DefaultSpoolBytes)
+	collector := &audit.Collector{Open: a.OpenAudit, Store: a.Store, Spool: spool, Window: a.Interval / 10}
+	defer collector.Start(ctx)()
+
+	prober := &facts.Prober{Confiner: a.Confiner, Docker: a.Docker, Audit: collector.Problem, MaxAge: a.Interval}
+	reconciler := reconcile.New(a.Confiner, a.Catalogue(), a.Interval)
+	link := &console.Link{
+		Store: a.Store, Spool: spool, Timing: a.Link, Facts: prober.Facts, Offer: reconciler.Offer, LibraryDir: a.LibraryDir,
+	}
+	var last *wire.StateReport
+	publish := func(report *wire.StateReport) {
+		if report.Facts = prober.Facts(ctx); ctx.Err() != nil {
+			return // it would blame Docker for our own shutdown
+		}
+		if !proto.Equal(report, last) {
+			if err := a.Store.Report().Write(report); err != nil {
+				slog.Warn("cannot record the report", "error", err)
+			}
+		}
+		last = report
+		link.Publish(report)
+	}
+
+	var running sync.WaitGroup
+	running.Go(func() { reconciler.Run(ctx, publish) })
+	running.Go(func() { link.Run(ctx) })
+	running.Wait()
+	return nil
+}

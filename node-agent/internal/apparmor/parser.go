@@ -1,0 +1,144 @@
+package apparmor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	compileTimeout  = 5 * time.Minute
+	maxParserOutput = 4000
+)
+
+// ErrNoParser says how to get one.
+var ErrNoParser = errors.New("apparmor_parser is not installed; install the `apparmor` package")
+
+// Parser runs apparmor_parser as a compiler. It never loads anything.
+type Parser struct {
+	// Features is the kernel's features, as a folder or a file.
+	Features string
+	// Scratch is a folder for the parser's input.
+	Scratch string
+}
+
+// ParserPath finds the program without PATH, which a container runtime may not pass on.
+func ParserPath() (string, error) {
+	for _, path := range []string{"/usr/sbin/apparmor_parser", "/sbin/apparmor_parser", "/usr/bin/apparmor_parser"} {
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	return "", ErrNoParser
+}
+
+var versionNumber = regexp.MustCompile(`version (\S+)`)
+
+// Version is such as `3.0.8`.
+func (Parser) Version(ctx context.Context) (string, error) {
+	path, err := ParserPath()
+	if err != nil {
+		return "", err
+	}
+	output, err := exec.CommandContext(ctx, path, "--config-file=/dev/null", "--version").Output()
+	if err != nil {
+		return "", fmt.Errorf("apparmor_parser --version: %w", err)
+	}
+	match := versionNumber.FindSubmatch(output)
+	if match == nil {
+		return "", errors.New("apparmor_parser does not name its version")
+	}
+	return string(match[1]), nil
+}
+
+// Fingerprint changes when the parser or the kernel does, and with them what a text compiles to.
+func (Parser) Fingerprint() (string, error) {
+	path, err := ParserPath()
+	if err != nil {
+		return "", err
+	}
+	program, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	var system unix.Utsname
+	if err := unix.Uname(&system); err != nil {
+		return "", err
+	}
+	return fmt.Sprint(program.Size(), program.ModTime().UnixNano(), system.Release, system.Version), nil
+}
+
+// compile returns one load for each namespace, the root namespace's first. A load is atomic.
+func (p Parser) compile(ctx context.Context, abi string, sources []source) ([][]byte, error) {
+	base, err := p.newScratch()
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(base)
+	if err := os.Mkdir(filepath.Join(base, "abi"), 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(base, "abi", "stockade"), []byte(abi), 0o600); err != nil {
+		return nil, err
+	}
+	loads, position := [][]byte{nil}, map[string]int{"": 0}
+	for _, file := range sources {
+		var arguments []string
+		if file.namespace != "" {
+			arguments = append(arguments, "--namespace="+file.namespace)
+		}
+		output, err := p.run(ctx, base, file.text, (*exec.Cmd).Run, arguments...)
+		if err != nil {
+			return nil, err
+		}
+		if _, known := position[file.namespace]; !known {
+			position[file.namespace], loads = len(loads), append(loads, nil)
+		}
+		loads[position[file.namespace]] = append(loads[position[file.namespace]], output...)
+	}
+	return loads, nil
+}
+
+func (p Parser) newScratch() (string, error) {
+	if err := os.MkdirAll(p.Scratch, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(p.Scratch, "parser-")
+}
+
+// run compiles text, with base as the only place for includes.
+func (p Parser) run(ctx context.Context, base, text string, start func(*exec.Cmd) error, extra ...string) ([]byte, error) {
+	path, err := ParserPath()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, compileTimeout)
+	defer cancel()
+	command := exec.CommandContext(ctx, path, append([]string{
+		"--config-file=/dev/null", "--skip-kernel-load", "--skip-cache", "--stdout", "--jobs=0",
+		"--base=" + base, "--Include=" + base, "--kernel-features=" + p.Features,
+	}, extra...)...)
+	var output, words bytes.Buffer
+	command.Dir, command.Env = base, []string{"LC_ALL=C"}
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(text), &output, &words
+	if err := start(command); err != nil {
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("apparmor_parser did not finish: %w", ctx.Err())
+		}
+		if said := strings.TrimSpace(words.String()); said != "" {
+			// Warnings come first and the error last.
+			return nil, fmt.Errorf("apparmor_parser: %s", said[max(0, len(said)-maxParserOutput):])
+		}
+		return nil, fmt.Errorf("apparmor_parser: %w", err)
+	}
+	return output.Bytes(), nil
+}

@@ -1,0 +1,161 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"stockade/node-agent/internal/audit"
+	"stockade/node-agent/internal/reconcile"
+	"stockade/node-agent/internal/state"
+	"stockade/node-agent/internal/wire"
+)
+
+const (
+	maxMessageBytes = 16 << 20
+	fetchTimeout    = 2 * time.Minute
+)
+
+// Timing is the link's pace.
+type Timing struct {
+	// The wait before reconnecting is random, up to a bound that doubles from First to Longest.
+	FirstBackoff, LongestBackoff time.Duration
+	// Heartbeat is how often an unchanged report is sent, and Resend an unacknowledged batch.
+	Heartbeat, Resend time.Duration
+}
+
+// DefaultTiming keeps reports within the 15 seconds that the protocol asks for.
+var DefaultTiming = Timing{time.Second, 30 * time.Second, 8 * time.Second, 30 * time.Second}
+
+// Link keeps one stream to the console open.
+type Link struct {
+	Store  state.Store
+	Spool  *audit.Spool
+	Timing Timing
+	Facts  func(context.Context) *wire.NodeFacts
+	Offer  func(*wire.DesiredState, reconcile.Fetch)
+	// LibraryDir is the node's `/etc/apparmor.d`.
+	LibraryDir string
+
+	mutex sync.Mutex
+	// reports holds the newest report for the open stream; nil between streams.
+	reports chan *wire.StateReport
+}
+
+// Publish offers a report to the console. One that a newer overtakes is never sent, and none is
+// kept for a later stream: the console only hears what was just read from the kernel.
+func (l *Link) Publish(report *wire.StateReport) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.reports == nil {
+		return
+	}
+	select {
+	case <-l.reports:
+	default:
+	}
+	l.reports <- report
+}
+
+func (l *Link) setReports(reports chan *wire.StateReport) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.reports = reports
+}
+
+// Run reconnects until the context ends.
+func (l *Link) Run(ctx context.Context) {
+	bound := l.Timing.FirstBackoff
+	for {
+		began := time.Now()
+		err := explain(l.connect(ctx))
+		l.note(state.Connection{Error: err.Error()})
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(began) > l.Timing.LongestBackoff {
+			bound = l.Timing.FirstBackoff
+		}
+		wait := bound/4 + rand.N(bound*3/4)
+		slog.Warn("no stream to the console; policy stays in force", "error", err, "retry", wait.Round(time.Millisecond))
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		bound = min(2*bound, l.Timing.LongestBackoff)
+	}
+}
+
+func explain(err error) error {
+	said, fromGRPC := status.FromError(err)
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("the console closed the stream")
+	case said.Code() == codes.Unauthenticated:
+		return fmt.Errorf("the console does not accept this node (%s); enrol it again with --force", said.Message())
+	case fromGRPC:
+		return errors.New(said.Message())
+	}
+	return err
+}
+
+func (l *Link) note(connection state.Connection) {
+	if err := l.Store.Connection().Write(&connection); err != nil {
+		slog.Warn("cannot record the connection's state", "error", err)
+	}
+}
+
+// connect returns why the stream ended. It reads the identity afresh, to follow a new enrolment.
+func (l *Link) connect(ctx context.Context) error {
+	identity, err := l.Store.Identity().Read()
+	if err != nil {
+		return err
+	}
+	if identity == nil {
+		return errors.New("this node is not enrolled; run the command from the console's Nodes page")
+	}
+	security, err := mutualTLS(identity)
+	if err != nil {
+		return err
+	}
+	connection, err := grpc.NewClient("passthrough:///"+identity.Gateway,
+		grpc.WithTransportCredentials(credentials.NewTLS(security)),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
+	)
+	if err != nil {
+		return err
+	}
+	defer connection.Close()
+	current := &session{Link: l, identity: *identity, client: wire.NewNodeServiceClient(connection)}
+	return current.run(ctx)
+}
+
+// fit gives up detail until a report is small enough to send. Too large a message ends the stream.
+func fit(report *wire.StateReport) *wire.StateReport {
+	const limit = maxMessageBytes - 1024
+	if proto.Size(report) <= limit {
+		return report
+	}
+	report = proto.CloneOf(report)
+	for _, container := range report.Containers {
+		if proto.Size(container) > limit/2/len(report.Containers) {
+			container.Labels, container.OwnProfiles = nil, nil
+			container.Detail += " (its labels and own profiles are too large to report)"
+		}
+	}
+	return report
+}

@@ -1,0 +1,127 @@
+// Package facts probes what a node is and can do.
+package facts
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"stockade/node-agent/internal/confine"
+	"stockade/node-agent/internal/docker"
+	"stockade/node-agent/internal/wire"
+)
+
+// Version is the agent's.
+const Version = "0.1.0"
+
+// Prober answers from memory when it was asked a moment ago, as it is after each container event.
+type Prober struct {
+	confine.Confiner
+	Docker *docker.Client
+	// Audit says why denials are not being read.
+	Audit  func() error
+	MaxAge time.Duration
+
+	mutex  sync.Mutex
+	last   *wire.NodeFacts
+	lastAt time.Time
+	// The parser's version is kept until its fingerprint changes.
+	fingerprint, parserVersion string
+}
+
+const dockerTimeout = 5 * time.Second
+
+// Facts must not be changed by the caller.
+func (p *Prober) Facts(ctx context.Context) *wire.NodeFacts {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.last != nil && time.Since(p.lastAt) < p.MaxAge {
+		return p.last
+	}
+	var system unix.Utsname
+	_ = unix.Uname(&system) // fails only on a bad pointer
+	facts := &wire.NodeFacts{
+		AgentVersion: Version, Architecture: runtime.GOARCH, KernelRelease: unix.ByteSliceToString(system.Release[:]),
+		AttachingProfiles: map[string]string{}, Emulated: p.emulated(),
+	}
+	parserErr := p.probeParser(ctx)
+	features, featuresErr := p.Kernel.Features()
+	facts.ApparmorParserVersion, facts.ApparmorFeatures = p.parserVersion, features
+	for name, attachment := range p.Kernel.Attaching() {
+		facts.AttachingProfiles[wire.Text(name)] = wire.Text(attachment)
+	}
+	dockerFound, wrapperFound := p.probeDocker(ctx)
+	facts.Mechanisms = []*wire.Mechanism{
+		mechanism("apparmor", p.parserVersion, cmp.Or(p.Kernel.Usable(), parserErr, featuresErr)),
+		dockerFound, wrapperFound, mechanism("audit", "multicast", p.Audit()),
+	}
+	p.last, p.lastAt = facts, time.Now()
+	return facts
+}
+
+func mechanism(name, version string, problem error) *wire.Mechanism {
+	if problem != nil {
+		return &wire.Mechanism{Name: name, Support: wire.Support_SUPPORT_ABSENT, Detail: wire.Text(problem.Error())}
+	}
+	return &wire.Mechanism{Name: name, Support: wire.Support_SUPPORT_PRESENT, Detail: version}
+}
+
+func (p *Prober) probeParser(ctx context.Context) error {
+	fingerprint, err := p.Parser().Fingerprint()
+	if err == nil && fingerprint != p.fingerprint {
+		p.parserVersion, err = p.Parser().Version(ctx)
+	}
+	if p.fingerprint = fingerprint; err != nil {
+		p.fingerprint, p.parserVersion = "", ""
+	}
+	return err
+}
+
+func (p *Prober) probeDocker(ctx context.Context) (dockerFound, wrapperFound *wire.Mechanism) {
+	ctx, cancel := context.WithTimeout(ctx, dockerTimeout)
+	defer cancel()
+	info, err := p.Docker.Info(ctx)
+	dockerFound = mechanism("docker", info.ServerVersion, err)
+	if errors.Is(err, context.DeadlineExceeded) {
+		dockerFound.Support = wire.Support_SUPPORT_UNSPECIFIED
+	}
+	if err != nil {
+		return dockerFound, &wire.Mechanism{Name: "wrapper", Detail: "only Docker can say, and it does not answer"}
+	}
+	if info.DefaultRuntime != docker.WrapperName {
+		err = fmt.Errorf("new containers use runtime `%s` and are not confined; run `stockade-agent install`", info.DefaultRuntime)
+	} else if _, missing := os.Stat(info.Runtimes[docker.WrapperName].Path); missing != nil {
+		err = fmt.Errorf("no container can start; run `stockade-agent install`: %w", missing)
+	} else {
+		err = p.followDockerRoot(info)
+	}
+	return dockerFound, mechanism("wrapper", Version, err)
+}
+
+// followDockerRoot keeps the wrapper reading Docker's present files after they have been moved.
+func (p *Prober) followDockerRoot(info docker.Info) error {
+	installation, err := p.Store.Installation().Read()
+	if installation == nil || installation.DockerRoot == info.DockerRootDir && installation.StorageDriver == info.Driver {
+		return err
+	}
+	installation.DockerRoot, installation.StorageDriver = info.DockerRootDir, info.Driver
+	return p.Store.Installation().Write(installation)
+}
+
+// QEMU's software processor names itself in the model, as in "QEMU TCG CPU version 2.5+".
+func (p *Prober) emulated() bool {
+	if p.last != nil {
+		return p.last.Emulated
+	}
+	processors, _ := os.ReadFile(filepath.Join(p.Processes.Proc, "cpuinfo"))
+	return bytes.Contains(processors, []byte("QEMU TCG"))
+}

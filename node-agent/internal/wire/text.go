@@ -1,0 +1,10 @@
+// Package wire is the protocol between the agent and the console, generated from proto/.
+package wire
+
+import "strings"
+
+// Level is the protocol level that this agent understands.
+const Level = 1
+
+// Text makes any bytes fit for a string field. One invalid byte would fail the whole message.
+func Text(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
