@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from stockade.policy.apparmor.parser import parse
@@ -23,12 +24,26 @@ class FolderLibrary(Mapping[str, str]):
     def names_in(self, folder: str) -> list[str] | None:
         """The files directly in a folder, or None if there is no such folder."""
 
+    @abstractmethod
+    def shown_as(self, path: str) -> str:
+        """What sources and diagnostics call one of its files."""
+
 
 _parse_cached = lru_cache(maxsize=1024)(parse)
 
 
-def parse_included(path: str, text: str) -> Tree:
-    return _parse_cached(path, text) if len(text) <= _CACHED_LENGTH else parse(path, text)
+def read_included(library: Mapping[str, str], path: str) -> tuple[str, str]:
+    """The file's name for people, and its text."""
+    return library.shown_as(path) if isinstance(library, FolderLibrary) else path, library[path]
+
+
+def parse_included(name: str, text: str) -> Tree:
+    return _parse_cached(name, text) if len(text) <= _CACHED_LENGTH else parse(name, text)
+
+
+def is_leftover(name: str) -> bool:
+    """Whether a folder's file is passed over: a hidden one, a README or a backup."""
+    return bool(_LEFTOVER.fullmatch(name))
 
 
 def _names_in(library: Mapping[str, str], folder: str) -> list[str] | None:
@@ -56,5 +71,18 @@ def locate(library: Mapping[str, str], name: str, searched: bool) -> tuple[str, 
         if candidate in library:
             return (candidate,)
         if (names := _names_in(library, candidate)) is not None:
-            return tuple(f"{candidate}/{n}" for n in sorted(names) if not _LEFTOVER.fullmatch(n))
+            return tuple(f"{candidate}/{n}" for n in sorted(names) if not is_leftover(n))
     return None
+
+
+@dataclass(slots=True)
+class Reading:
+    """All that one document took from its library."""
+
+    located: dict[tuple[str, bool], tuple[str, ...] | None] = field(default_factory=dict)
+    texts: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def holds_for(self, library: Mapping[str, str]) -> bool:
+        if any(locate(library, *name) != paths for name, paths in self.located.items()):
+            return False
+        return all(read_included(library, path) == file for path, file in self.texts.items())

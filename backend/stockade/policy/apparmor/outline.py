@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from stockade.policy.apparmor.conditions import evaluate
 from stockade.policy.apparmor.document import Document
-from stockade.policy.apparmor.library import locate, parse_included
+from stockade.policy.apparmor.expected import is_expectation
+from stockade.policy.apparmor.library import Reading, locate, parse_included, read_included
 from stockade.policy.apparmor.limits import (
     MAX_BLOCK_DEPTH,
     MAX_ERRORS,
@@ -35,6 +36,7 @@ from stockade.policy.apparmor.tree import (
     Include,
     Qualifiers,
     Statement,
+    Tree,
 )
 from stockade.policy.apparmor.variables import Variables
 
@@ -55,7 +57,7 @@ class Draft:
     via: Source | None = None
     rules: list[tuple[Rule, Source | None]] = field(default_factory=list)
     children: list["Draft"] = field(default_factory=list)
-    comments: list[Source] = field(default_factory=list)
+    expectations: list[Source] = field(default_factory=list)
     included: set[str] = field(default_factory=set)  # a profile reads each file once
 
 
@@ -76,9 +78,9 @@ class Outline:
         self.aliases: list[Alias] = []
         self.abi: str | None = None
         self.diagnostics: dict[Diagnostic, None] = {}
-        self.files: dict[str, None] = {}
+        self.reading = Reading()
         self.includes: list[IncludeUse] = []
-        self._located: dict[tuple[str, bool], tuple[str, ...] | None] = {}
+        self._trees: dict[str, Tree] = {}
         self._statements = 0
         self._profiles = 0
 
@@ -103,8 +105,8 @@ class Outline:
         decided = False  # an earlier branch of this `if` was taken
         for statement in statements:
             if isinstance(statement, Comment):
-                if place.via is None and place.taken:
-                    place.draft.comments.append(statement.source)
+                if place.via is None and place.taken and is_expectation(statement.source):
+                    place.draft.expectations.append(statement.source)
                 continue
             try:
                 if isinstance(statement, Rule):
@@ -164,10 +166,18 @@ class Outline:
         self._walk(block.body, _Place(draft, place.via, self._deeper(place, block.body).depth))
 
     def _locate(self, name: str, searched: bool) -> tuple[str, ...] | None:
-        if (name, searched) not in self._located:
+        if (name, searched) not in self.reading.located:
             self.count(10)  # a folder is looked for among all the library's names
-            self._located[name, searched] = locate(self.document.library, name, searched)
-        return self._located[name, searched]
+            self.reading.located[name, searched] = locate(self.document.library, name, searched)
+        return self.reading.located[name, searched]
+
+    def _tree(self, path: str, via: Source) -> Tree:
+        if path not in self._trees:
+            name, text = self.reading.texts[path] = read_included(self.document.library, path)
+            self.count(len(text) // 100)
+            tree = self._trees[path] = parse_included(name, text)
+            self.diagnostics |= {replace(error, via=via): None for error in tree.errors}
+        return self._trees[path]
 
     def _include(self, include: Include, place: _Place) -> None:
         try:
@@ -191,10 +201,7 @@ class Outline:
         for path in paths or ():
             if path not in place.draft.included:
                 place.draft.included.add(path)
-                tree = parse_included(path, self.document.library[path])
-                if path not in self.files:
-                    self.files[path] = None
-                    self.diagnostics |= {replace(error, via=via): None for error in tree.errors}
+                tree = self._tree(path, via)
                 inner = self._deeper(place, tree.statements)
                 self._walk(tree.statements, inner if place.via else replace(inner, via=via))
 

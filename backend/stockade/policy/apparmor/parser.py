@@ -23,6 +23,7 @@ from stockade.policy.apparmor.tree import (
     Tree,
 )
 
+_COMMENT = re.compile(r"#[^\n]*")
 _INCLUDE = re.compile(r"#include|include\b")
 _IF_EXISTS = re.compile(r"if[ \t]+exists\b")
 _FILE_NAME = re.compile(rf'<(?:{QUOTED.pattern}|[^">\t\n]+)>|{QUOTED.pattern}|[^\s"!,<>]+')
@@ -146,9 +147,12 @@ class _Parser:
         scanner = self.scanner
         self._refuse_unreadable(start)
         source = scanner.source(start)
+        gap = scanner.last_end
         scanner.require_text("{")
         opening = scanner.source(scanner.last_end - 1)
-        body = self._statements(depth + 1, deny)
+        comments = _COMMENT.finditer(scanner.text, gap, scanner.last_end)
+        before = tuple(Comment(scanner.source(*comment.span())) for comment in comments)
+        body = before + self._statements(depth + 1, deny)
         if not scanner.take_text("}"):
             self._report(diagnose(opening, "unclosed-block", "this `{` is never closed", "add `}`"))
         return Block(source, head, body, scanner.source(scanner.last_end - 1))

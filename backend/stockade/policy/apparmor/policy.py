@@ -20,7 +20,7 @@ class Profile:
     identities: tuple[str, ...] = ()
     abi: str | None = None
     rules: tuple[Rule, ...] = ()
-    comments: tuple[Source, ...] = ()  # those of the document itself
+    expectations: tuple[Rule, ...] = ()  # each denies if its accesses are expected to be denied
     source: Source = NOWHERE
     via: Source | None = None
 
@@ -38,7 +38,7 @@ class Variable(Record):
     definitions: tuple[Source, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Policy:
     """With an error among the diagnostics the profiles are incomplete: judge nothing by them."""
 
@@ -47,7 +47,6 @@ class Policy:
     files: tuple[str, ...] = ()  # every library file that was read
     includes: tuple[IncludeUse, ...] = ()  # the document's own include lines
     variables: Mapping[str, Variable] = field(default_factory=dict)
-    comments: tuple[Source, ...] = ()  # the document's, outside any profile
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
@@ -63,8 +62,3 @@ class Policy:
 
     def named(self, name: str) -> Profile | None:
         return next((profile for profile in self.profiles if profile.name == name), None)
-
-    def family(self, profile: Profile) -> tuple[Profile, ...]:
-        """The top-level profile above this one, and all hats and children of that."""
-        top = profile.name.split("//")[0]
-        return tuple(other for other in self.profiles if other.name.split("//")[0] == top)

@@ -4,29 +4,68 @@ from contextlib import suppress
 
 from stockade.policy.apparmor import expansion
 from stockade.policy.apparmor.document import Document
+from stockade.policy.apparmor.expected import parse_expectation
 from stockade.policy.apparmor.globs import parse_glob
+from stockade.policy.apparmor.library import Reading
 from stockade.policy.apparmor.outline import Draft, Outline, StopReading
 from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.rules import Rule
 from stockade.policy.apparmor.source import PolicyError, quoted
 from stockade.policy.apparmor.tree import Header, ProfileKind
 
+_REMEMBERED = 16
+_recent: dict[tuple[str, str], tuple[Reading, Policy]] = {}  # the latest last
+
 
 def resolve(document: Document) -> Policy:
-    """Never raises for what the text says: faults are in the result's diagnostics."""
-    outline = Outline(document)
+    """Never raises for what the text says: faults are in the result's diagnostics.
+
+    Asked again about the same text and includes, it gives the same object.
+    """
+    key = (document.name, document.text)
+    reading, policy = _recent.pop(key, (None, None))
+    if reading is None or policy is None or not reading.holds_for(document.library):
+        outline = Outline(document)
+        reading, policy = outline.reading, _resolve(outline)
+    _recent[key] = reading, policy
+    for stale in list(_recent)[:-_REMEMBERED]:
+        _recent.pop(stale, None)
+    return policy
+
+
+def _resolve(outline: Outline) -> Policy:
     profiles: dict[str, Profile] = {}
     with suppress(StopReading):
         outline.read()
+        _adopt_expectations(outline)
         _add_children(outline, outline.top, None, profiles)
     return Policy(
         profiles=tuple(profiles.values()),
         diagnostics=tuple(outline.diagnostics),
-        files=tuple(outline.files),
+        files=tuple(outline.reading.texts),
         includes=tuple(outline.includes),
         variables=outline.variables.summary(),
-        comments=tuple(outline.top.comments),
     )
+
+
+def _adopt_expectations(outline: Outline) -> None:
+    """Expectations outside any profile are about the first."""
+    top = outline.top
+    if top.children:
+        top.children[0].expectations[:0] = top.expectations
+    elif top.expectations:
+        error = PolicyError("invalid-expectation", "there is no profile to expect this of")
+        outline.report(error, top.expectations[0], None)
+
+
+def _expectations(outline: Outline, draft: Draft) -> tuple[Rule, ...]:
+    found = []
+    for comment in draft.expectations:
+        try:
+            found.append(expansion.expand(parse_expectation(comment), None, outline.variables))
+        except PolicyError as error:
+            outline.report(error, comment, None)
+    return tuple(found)
 
 
 def _add_children(
@@ -75,7 +114,7 @@ def _profile(outline: Outline, draft: Draft, header: Header, parent: str | None)
         identities=header.identities,
         abi=outline.abi,
         rules=_rules(outline, draft, kind),
-        comments=tuple(draft.comments),
+        expectations=_expectations(outline, draft),
         source=draft.source,
         via=draft.via,
     )

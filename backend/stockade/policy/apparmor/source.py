@@ -99,10 +99,13 @@ class LimitError(PolicyError):
         super().__init__("too-large", message)
 
 
+def printable(text: str) -> str:
+    """The text with nothing in it that a terminal would act on."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def quoted(text: str) -> str:
-    """Text for a message: in backticks, short, and with nothing that a terminal would act on."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:80])
-    return f"`{shown}{'…' if len(text) > 80 else ''}`"
+    return f"`{printable(text[:80])}{'…' if len(text) > 80 else ''}`"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str | None:

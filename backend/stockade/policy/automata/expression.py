@@ -49,3 +49,15 @@ def split_fields(word: Word) -> list[bytes]:
         else:
             parts[-1].append(symbol)
     return [bytes(part) for part in parts]
+
+
+def one_of(words: Iterable[bytes]) -> Expression:
+    """These words, with common starts joined, so that a search follows one branch at a time."""
+    tails: dict[bytes, list[bytes]] = {}
+    for word in dict.fromkeys(words):
+        tails.setdefault(word[:1], []).append(word[1:])
+    arms: list[Expression] = [
+        (first + rests[0],) if len(rests) == 1 else (first, *one_of(rests))
+        for first, rests in tails.items()
+    ]
+    return either(*arms)

@@ -54,7 +54,7 @@ def union(nodes: tuple[Node, ...]) -> Node:
 _SINGLE = [1 << symbol for symbol in range(256)]
 
 
-def _prepend(expression: Expression, node: Node) -> Node:
+def prepend(expression: Expression, node: Node) -> Node:
     for item in reversed(expression):
         if isinstance(item, bytes):
             for byte in reversed(item):
@@ -62,7 +62,7 @@ def _prepend(expression: Expression, node: Node) -> Node:
         elif isinstance(item, Repeat):
             node = _repeat(item.symbols, node)
         elif isinstance(item, Choice):
-            node = union(tuple(_prepend(arm, node) for arm in item.arms))
+            node = union(tuple(prepend(arm, node) for arm in item.arms))
             if len(node.moves) > _MAX_MOVES:
                 raise OverBudget
         else:
@@ -72,7 +72,7 @@ def _prepend(expression: Expression, node: Node) -> Node:
 
 @lru_cache(maxsize=16_384)
 def compile_expression(expression: Expression) -> Node:
-    return _prepend(expression, END)
+    return prepend(expression, END)
 
 
 def advance(nodes: Iterable[Node], symbol: int) -> set[Node]:

@@ -1,0 +1,66 @@
+"""Checking every profile of a container document against its host layers."""
+
+from collections.abc import Sequence
+
+from stockade.policy.analysis.conflicts import Allow, conflicts
+from stockade.policy.analysis.expectations import judge
+from stockade.policy.analysis.findings import finding
+from stockade.policy.analysis.layer import Layer
+from stockade.policy.analysis.peers import Peers
+from stockade.policy.analysis.results import Finding, ProfileCheck
+from stockade.policy.analysis.transitions import transition_finding
+from stockade.policy.apparmor.policy import Policy, Profile
+from stockade.policy.apparmor.rules import FileRule
+from stockade.policy.automata.budget import Budget, OverBudget
+
+DOCUMENT_STEPS = 20_000_000
+
+# Whether these are enforced depends on the bus daemon or on the host's ABI. A host that has no
+# rule of the class is not taken to forbid it.
+_OPTIONAL = frozenset(("dbus", "mqueue", "io_uring", "userns"))
+
+
+def _mediates(host: Layer, kind: str) -> bool:
+    newer_abi = kind != "dbus" and host.profile.abi in ("abi/4.0", "abi/5.0")
+    return newer_abi or kind in host.kinds
+
+
+def _check_profile(
+    file: str, profile: Profile, policy: Policy, hosts: tuple[Layer, ...], budget: Budget
+) -> ProfileCheck:
+    container = Layer(profile, Peers(tuple(other.name for other in policy.profiles)))
+    judges = {kind: tuple(host for host in hosts if _mediates(host, kind)) for kind in _OPTIONAL}
+    findings: list[Finding] = []
+    complete = True
+    for rules, clauses in container.allow_statements() if hosts else ():
+        groups: dict[tuple[Layer, ...], list[Allow]] = {}
+        for allow in clauses:
+            layers = judges.get(allow.language.domain.kind, hosts)
+            groups.setdefault(layers, []).append((allow, container.denies_of(allow)))
+        try:
+            for layers, allows in groups.items():
+                for conflict in conflicts(tuple(allows), layers, budget):
+                    findings.append(finding(conflict, rules, container))
+            files = [rule for rule in rules if isinstance(rule, FileRule) and rule.exec_mode]
+            if files and (found := transition_finding(files, container, policy, hosts, budget)):
+                findings.append(found)
+        except OverBudget:
+            complete = False
+            if budget.left < 0:
+                break
+    expectations = tuple(judge(rule, container, hosts, budget) for rule in profile.expectations)
+    return ProfileCheck(
+        file=file,
+        name=profile.name,
+        complete=complete and all(found.result != "undecided" for found in expectations),
+        not_analysed=tuple(sorted(k for k in container.kinds & _OPTIONAL if judges[k] != hosts)),
+        findings=tuple(findings),
+        expectations=expectations,
+    )
+
+
+def check_policy(file: str, policy: Policy, hosts: Sequence[Layer]) -> tuple[ProfileCheck, ...]:
+    budget = Budget(DOCUMENT_STEPS)
+    return tuple(
+        _check_profile(file, profile, policy, tuple(hosts), budget) for profile in policy.profiles
+    )

@@ -1,0 +1,62 @@
+"""Judging expectations on what the container and its hosts allow together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from stockade.policy.analysis.clauses import Clause, find
+from stockade.policy.analysis.comparison import Region, passed, refused
+from stockade.policy.analysis.layer import Layer
+from stockade.policy.analysis.lowering import lower
+from stockade.policy.analysis.results import Expectation
+from stockade.policy.analysis.witnesses import witness
+from stockade.policy.apparmor.rules import Rule
+from stockade.policy.apparmor.source import Source
+from stockade.policy.automata.budget import Budget, OverBudget
+
+
+def _allowing(region: Region, layer: Layer, budget: Budget) -> Iterator[Rule]:
+    words = region.clause.language
+    for other in layer.index.near(region.clause):
+        if not other.deny and other.bits & region.bits:
+            wanted = [words.node, other.language.node, *region.inside]
+            if find(words.domain, wanted, list(region.outside), budget) is not None:
+                yield from layer.rules_of(other)
+
+
+def _breaches(
+    asked: Clause, deny: bool, layers: Sequence[Layer], budget: Budget
+) -> Iterator[tuple[Region, list[Source]]]:
+    impossible = layers[0].impossible.near(asked)
+    if deny:
+        for region in passed(asked, impossible, layers, budget):
+            yield region, [rule.source for rule in _allowing(region, layers[0], budget)]
+        return
+    for layer in layers:
+        for region in refused(asked, impossible, layer, budget):
+            rules = layer.rules_of(region.denied_by) if region.denied_by else ()
+            yield region, [rule.source for rule in rules]
+
+
+def judge(expected: Rule, container: Layer, hosts: Sequence[Layer], budget: Budget) -> Expectation:
+    """`allow` holds if every access that it names is allowed, and `deny` if none is."""
+    answer = Expectation(
+        source=expected.source,
+        expect="deny" if expected.deny else "allow",
+        result="met",
+        message="None of this is allowed." if expected.deny else "All of this is allowed.",
+    )
+    try:
+        for asked in lower(expected, container.peers):
+            if breaches := list(_breaches(asked, expected.deny, [container, *hosts], budget)):
+                example = witness([region for region, _ in breaches])
+                verb = "can" if expected.deny else "cannot"
+                return replace(
+                    answer,
+                    result="broken",
+                    message=f"The container {verb} {example['text']}.",
+                    witness=example,
+                    decided_by=tuple(dict.fromkeys(s for _, sources in breaches for s in sources)),
+                )
+    except OverBudget:
+        return replace(answer, result="undecided", message="The analysis ran out of its budget.")
+    return answer
