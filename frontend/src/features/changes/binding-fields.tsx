@@ -1,0 +1,96 @@
+import { NativeSelect, SimpleGrid, Stack, Switch, Text, TextInput } from "@mantine/core";
+import type { Mode } from "@/shared/api/schema";
+import { LabelsInput, ListInput } from "@/shared/ui/list-input";
+import { Notice } from "@/shared/ui/notice";
+import { Hint, Mono } from "@/shared/ui/text";
+import { type BindingForm, selectsEverything } from "./proposal";
+import { ProfilePicker, RevisionPicker } from "./revision-picker";
+
+interface Props {
+  binding: BindingForm;
+  onChange: (changes: Partial<BindingForm>) => void;
+}
+
+const COLUMNS = { cols: { base: 1, sm: 3 }, verticalSpacing: "sm" };
+
+export function BindingFields({ binding, onChange }: Props) {
+  const list = (field: "names" | "images" | "labels" | "nodeLabels" | "namespaces") => ({
+    value: binding[field],
+    onChange: (value: string[]) => onChange({ [field]: value }),
+  });
+  return (
+    <Stack gap="md">
+      <SimpleGrid {...COLUMNS}>
+        <ProfilePicker
+          label="Profile"
+          placeholder="Search profiles"
+          value={binding.revision}
+          onChange={(revision) =>
+            onChange({ revision, name: binding.name || revision.profile.name })
+          }
+        />
+        <RevisionPicker
+          label="Revision"
+          value={binding.revision}
+          onChange={(revision) => onChange({ revision })}
+        />
+        <TextInput
+          label="Binding name"
+          value={binding.name}
+          onChange={(event) => onChange({ name: event.currentTarget.value })}
+        />
+      </SimpleGrid>
+      <Stack gap="xs">
+        <div>
+          <Text fw={600}>Which containers</Text>
+          <Hint>
+            One entry a line. A container must match every field that you fill. In names and images,{" "}
+            <Mono>*</Mono> stands for any text.
+          </Hint>
+        </div>
+        <SimpleGrid {...COLUMNS}>
+          <ListInput
+            label="Container names"
+            placeholder="Any, or such as web-*"
+            {...list("names")}
+          />
+          <ListInput label="Images" placeholder="Any, or such as nginx:*" {...list("images")} />
+          <LabelsInput label="Container labels" {...list("labels")} />
+          <LabelsInput label="Node labels" {...list("nodeLabels")} />
+          <ListInput label="Kubernetes namespaces" placeholder="Any" {...list("namespaces")} />
+        </SimpleGrid>
+        {selectsEverything(binding) && (
+          <Notice tone="warn">
+            With every field empty, this selects every container in the team's scope.
+          </Notice>
+        )}
+      </Stack>
+      <SimpleGrid {...COLUMNS}>
+        <NativeSelect
+          label="Mode"
+          data={[
+            { value: "enforce", label: "Enforce: refuse what no rule allows" },
+            { value: "audit", label: "Audit: only log it" },
+          ]}
+          value={binding.mode}
+          onChange={(event) => onChange({ mode: event.currentTarget.value as Mode })}
+        />
+        {binding.revision?.profile.layer !== "host" && (
+          <TextInput
+            label="Priority (the highest wins)"
+            type="number"
+            required
+            value={binding.priority}
+            onChange={(event) => onChange({ priority: event.currentTarget.value })}
+          />
+        )}
+      </SimpleGrid>
+      <Switch
+        label="Own policy namespace"
+        description="The container may load profiles from inside. They can narrow the host layer, never widen it. Updates then need a restart."
+        checked={binding.ownNamespace}
+        onChange={(event) => onChange({ ownNamespace: event.currentTarget.checked })}
+      />
+    </Stack>
+  );
+}

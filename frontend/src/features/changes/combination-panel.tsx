@@ -1,0 +1,145 @@
+import type { ChangeOut, Combination, ReportFinding } from "@/shared/api/schema";
+import { capitalise, count } from "@/shared/lib/format";
+import { LayersText, ModeBadges } from "@/shared/policy/binding";
+import { FindingCard } from "@/shared/policy/finding-card";
+import { FindingList, SeverityBadges } from "@/shared/policy/finding-list";
+import { DiagnosticRow, ExpectationRow } from "@/shared/policy/notes";
+import { Verdict } from "@/shared/policy/verdict";
+import { DialogButton } from "@/shared/ui/form-dialog";
+import { ButtonLink, TextLink } from "@/shared/ui/links";
+import { Fold, Panel, Row } from "@/shared/ui/panel";
+import { Separated } from "@/shared/ui/separated";
+import { Loading } from "@/shared/ui/states";
+import { Hint, Mono, Sentence } from "@/shared/ui/text";
+import { reasons, WAITING } from "./states";
+import { WaiveDialog, WaiverNotice } from "./waivers";
+
+function Reach({ bindings, containers, container_count }: Combination) {
+  if (bindings.length === 0) return "No binding uses this revision.";
+  const others = container_count - containers.length;
+  return (
+    <>
+      {bindings.length > 1 ? "Bindings" : "Binding"} {bindings.map(({ name }) => name).join(", ")} ·{" "}
+      {container_count === 0
+        ? "no running container"
+        : `${count(container_count, "running container")}: `}
+      <Separated items={containers}>
+        {({ id, name, node }) => (
+          <TextLink to="/containers/$id" params={{ id }} title={`On ${node.hostname}`}>
+            {name}
+          </TextLink>
+        )}
+      </Separated>
+      {others > 0 && ` and ${others.toLocaleString()} more`}
+    </>
+  );
+}
+
+interface Props {
+  change: ChangeOut;
+  combination: Combination;
+}
+
+function Finding({ change, combination, finding }: Props & { finding: ReportFinding }) {
+  const { waiver, severity, profile } = finding;
+  const waivable = severity === "blocked" && !waiver && WAITING.includes(change.state);
+  return (
+    <FindingCard
+      finding={finding}
+      actions={
+        waivable && (
+          <DialogButton
+            variant="default"
+            size="compact-xs"
+            missing={reasons(change.obstacles.edit)}
+            dialog={(close) => (
+              <WaiveDialog
+                change={change}
+                combinationId={combination.id}
+                finding={finding}
+                onClose={close}
+              />
+            )}
+          >
+            Waive
+          </DialogButton>
+        )
+      }
+    >
+      {profile.includes("//") && (
+        <Hint>
+          In <Mono>{profile}</Mono>
+        </Hint>
+      )}
+      {waiver && <WaiverNotice waiver={waiver} editable={change.obstacles.edit.length === 0} />}
+    </FindingCard>
+  );
+}
+
+function Results({ change, combination }: Props) {
+  const { complete, not_analysed, counts, only_new, unchanged_findings, expectations } =
+    combination;
+  const rows = (met: boolean) =>
+    expectations
+      .filter(({ result }) => (result === "met") === met)
+      .map((expectation, index) => <ExpectationRow key={index} expectation={expectation} />);
+  const met = rows(true);
+  return (
+    <>
+      <Verdict
+        complete={complete}
+        notAnalysed={not_analysed}
+        counts={counts}
+        clean={only_new ? "No new conflicts" : "No conflicts"}
+      />
+      {combination.diagnostics.map((diagnostic, index) => (
+        <DiagnosticRow key={index} diagnostic={diagnostic} />
+      ))}
+      {rows(false)}
+      <FindingList findings={combination.findings}>
+        {(finding) => <Finding change={change} combination={combination} finding={finding} />}
+      </FindingList>
+      {met.length > 0 && <Fold summary={`${count(met.length, "expectation")} met`}>{met}</Fold>}
+      {(unchanged_findings > 0 || combination.form_reason) && (
+        <Row>
+          <Hint>
+            {unchanged_findings > 0 &&
+              `Not listed: ${count(unchanged_findings, "finding")} that it had before this change. `}
+            <Sentence>{capitalise(combination.form_reason)}</Sentence>
+          </Hint>
+        </Row>
+      )}
+    </>
+  );
+}
+
+/** One container profile under one host layer. */
+export function CombinationPanel({ change, combination }: Props) {
+  const { layers, counts, findings } = combination;
+  return (
+    <Panel
+      flush
+      title={<LayersText {...layers} />}
+      hint={<Reach {...combination} />}
+      actions={
+        <>
+          {(layers.mode !== "enforce" || layers.own_namespace) && <ModeBadges {...layers} />}
+          <SeverityBadges counts={counts} />
+          {layers.container && findings.length > 0 && (
+            <ButtonLink
+              variant="default"
+              size="xs"
+              to="/profiles/$id"
+              params={{ id: layers.container.profile.id }}
+              search={{ host: layers.hosts.map(({ id }) => id).join(",") }}
+            >
+              Open in the editor
+            </ButtonLink>
+          )}
+        </>
+      }
+    >
+      {combination.done ? <Results change={change} combination={combination} /> : <Loading />}
+    </Panel>
+  );
+}

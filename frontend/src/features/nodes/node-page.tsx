@@ -1,0 +1,150 @@
+import { SimpleGrid } from "@mantine/core";
+import type { ReactNode } from "react";
+import type { Mechanism, NodeOut } from "@/shared/api/schema";
+import { CONNECTIONS, SyncBadge } from "@/shared/fleet/statuses";
+import { count } from "@/shared/lib/format";
+import { useAccess } from "@/shared/session/access";
+import { DataTable } from "@/shared/ui/data-table";
+import { UrlTabs } from "@/shared/ui/filters";
+import { DialogButton } from "@/shared/ui/form-dialog";
+import { TextLink } from "@/shared/ui/links";
+import { LabelList } from "@/shared/ui/list-input";
+import { Notice } from "@/shared/ui/notice";
+import { Page } from "@/shared/ui/page";
+import { Facts, Panel } from "@/shared/ui/panel";
+import { Empty, Loaded } from "@/shared/ui/states";
+import { type Status, StatusBadge } from "@/shared/ui/status-badge";
+import { Block, Sentence, Tag } from "@/shared/ui/text";
+import { Time } from "@/shared/ui/time";
+import { useNode } from "./api";
+import { RevokeDialog } from "./revoke-dialog";
+
+const SUPPORT: Record<Mechanism["support"], Status> = {
+  present: { label: "Present", tone: "good" },
+  absent: { label: "Absent", tone: "bad" },
+  unknown: { label: "Unknown", tone: "unknown" },
+};
+
+const MECHANISM_NAMES = new Map([
+  ["apparmor", "AppArmor"],
+  ["docker", "Docker"],
+  ["wrapper", "Runtime wrapper"],
+  ["audit", "Audit log"],
+]);
+
+function Warnings({ node }: { node: NodeOut }) {
+  return (
+    <>
+      {node.connection !== "connected" && (
+        <Notice tone={CONNECTIONS[node.connection].tone} title={CONNECTIONS[node.connection].label}>
+          {CONNECTIONS[node.connection].meaning}{" "}
+          {node.last_seen_at && "This page shows what it last reported."}
+        </Notice>
+      )}
+      {node.error && (
+        <Notice tone="bad" title="The node refused its policy and keeps the last good one">
+          <Block>{node.error}</Block>
+        </Notice>
+      )}
+      {node.containers_error && (
+        <Notice tone="unknown" title="The node could not list its containers">
+          <Block>{node.containers_error}</Block>
+        </Notice>
+      )}
+      {node.lost_denials > 0 && (
+        <Notice tone="warn">
+          {count(node.lost_denials, "audit record")} of this node got lost on the way, so its
+          denials are incomplete.
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function Summary({ node }: { node: NodeOut }) {
+  const { facts } = node;
+  return (
+    <SimpleGrid cols={{ base: 1, md: 2 }}>
+      <Panel title="Node">
+        <Facts
+          facts={{
+            Policy: <SyncBadge {...node} />,
+            Generation: `${node.desired_generation} desired, ${node.applied_generation || "none"} applied`,
+            "Last seen": node.last_seen_at ? <Time at={node.last_seen_at} /> : "Never",
+            Labels: <LabelList labels={node.labels} />,
+            Kernel: facts && `${facts.kernel_release} (${facts.architecture})`,
+            Agent: facts?.agent_version,
+            Certificate: (
+              <>
+                Expires <Time at={node.certificate_expires_at} />
+              </>
+            ),
+          }}
+        />
+      </Panel>
+      <Panel flush title="Mechanisms">
+        <DataTable
+          items={facts?.mechanisms ?? []}
+          rowKey={({ name }) => name}
+          empty={<Empty title="Not reported yet" />}
+          columns={[
+            { title: "Name", tight: true, cell: ({ name }) => MECHANISM_NAMES.get(name) ?? name },
+            {
+              title: "Support",
+              tight: true,
+              cell: ({ support }) => <StatusBadge {...SUPPORT[support]} />,
+            },
+            { title: "Detail", cell: ({ detail }) => <Sentence>{detail}</Sentence> },
+          ]}
+        />
+      </Panel>
+    </SimpleGrid>
+  );
+}
+
+interface Props {
+  id: string;
+  containers: ReactNode;
+  denials: ReactNode;
+}
+
+export function NodePage({ id, containers, denials }: Props) {
+  const { lacksOnPlatform } = useAccess();
+  return (
+    <Loaded query={useNode(id)}>
+      {(node) => (
+        <Page
+          title={node.hostname}
+          parent={<TextLink to="/nodes">Nodes</TextLink>}
+          badges={
+            <>
+              <StatusBadge {...CONNECTIONS[node.connection]} />
+              {node.facts?.emulated && <Tag>Emulated</Tag>}
+            </>
+          }
+          actions={
+            <DialogButton
+              variant="default"
+              missing={[
+                lacksOnPlatform("admin"),
+                node.connection === "revoked" && "It is revoked already.",
+              ]}
+              dialog={(close) => <RevokeDialog node={node} onClose={close} />}
+            >
+              Revoke
+            </DialogButton>
+          }
+        >
+          <Warnings node={node} />
+          <Summary node={node} />
+          <UrlTabs
+            tabs={[
+              { value: "containers", label: "Containers", content: containers },
+              { value: "denials", label: "Denials", content: <Panel flush>{denials}</Panel> },
+            ]}
+          />
+        </Page>
+      )}
+    </Loaded>
+  );
+}

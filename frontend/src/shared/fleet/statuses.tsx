@@ -1,0 +1,92 @@
+import type { Connection, NodeRef, Protection, Sync } from "@/shared/api/schema";
+import { TextLink } from "@/shared/ui/links";
+import { type Status, StatusBadge } from "@/shared/ui/status-badge";
+
+export const CONNECTIONS: Record<Connection, Status> = {
+  connected: { label: "Connected", tone: "good" },
+  offline: {
+    label: "Offline",
+    tone: "warn",
+    meaning: "It keeps enforcing the policy that it has.",
+  },
+  never_connected: {
+    label: "Never connected",
+    tone: "unknown",
+    meaning: "It enrolled, but its agent has not called since.",
+  },
+  revoked: { label: "Revoked", tone: "neutral", meaning: "Its certificate is no longer accepted." },
+};
+
+export const SYNCS: Record<Sync, Status> = {
+  applied: { label: "Applied", tone: "good" },
+  pending: { label: "Pending", tone: "info" },
+  refused: { label: "Refused", tone: "bad", meaning: "The node keeps its last good policy." },
+};
+
+export const PROTECTIONS: Record<Protection, Required<Status>> = {
+  enforced: {
+    label: "Enforced",
+    tone: "good",
+    meaning: "The kernel holds the approved policy, and every process carries its label.",
+  },
+  auditing: {
+    label: "Auditing",
+    tone: "info",
+    meaning: "A layer is in audit mode: what it does not allow is logged and let through.",
+  },
+  own_policy: {
+    label: "Own policy",
+    tone: "info",
+    meaning: "The host layer is enforced. The container loads its own profiles under it.",
+  },
+  updating: { label: "Updating", tone: "info", meaning: "A newer policy is on its way to it." },
+  restart_needed: {
+    label: "Restart to update",
+    tone: "warn",
+    meaning: "The approved policy takes effect when the container restarts.",
+  },
+  recreate_needed: {
+    label: "Re-create needed",
+    tone: "warn",
+    meaning: "A binding matches it, but cannot confine it until it is created anew.",
+  },
+  load_failed: {
+    label: "Load failed",
+    tone: "bad",
+    meaning: "The approved policy did not load. The previous one is still in force.",
+  },
+  drifted: {
+    label: "Drifted",
+    tone: "bad",
+    meaning: "The kernel does not hold what the agent loaded, or a process lacks the label.",
+  },
+  start_refused: {
+    label: "Start refused",
+    tone: "bad",
+    meaning: "It could not be confined, so it was not started.",
+  },
+  unknown: { label: "Unknown", tone: "unknown", meaning: "The agent could not read its state." },
+  stale: {
+    label: "Stale",
+    tone: "unknown",
+    meaning: "Its node has gone quiet, so its present state is not known.",
+  },
+  unbound: {
+    label: "Not bound",
+    tone: "neutral",
+    meaning: "No binding matches it. It runs as it would without Stockade.",
+  },
+  stopped: { label: "Stopped", tone: "neutral", meaning: "It is not running." },
+};
+
+/** What a node last said is not shown as current once the node is out of touch. */
+export function SyncBadge({ sync, connection }: { sync: Sync; connection: Connection }) {
+  if (connection === "connected" || sync === "pending") return <StatusBadge {...SYNCS[sync]} />;
+  return <StatusBadge label={`${SYNCS[sync].label} when last seen`} tone="unknown" />;
+}
+
+export const NodeLink = ({ node }: { node: NodeRef }) => (
+  <TextLink to="/nodes/$id" params={{ id: node.id }}>
+    {node.hostname}
+  </TextLink>
+);
