@@ -1,0 +1,47 @@
+"""A host layer as a tree of profiles beside the node's own."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from stockade.policy.apparmor.policy import Profile
+from stockade.policy.apparmor.rules import ChangeProfileRule
+from stockade.policy.artefacts.flags import path_flags, with_flags
+from stockade.policy.artefacts.layers import Layer
+from stockade.policy.artefacts.model import Note
+from stockade.policy.artefacts.names import name_profiles
+from stockade.policy.artefacts.peers import RUNTIME_SIGNALS, host_peers
+from stockade.policy.artefacts.plan import renamed
+from stockade.policy.artefacts.transitions import ContainedTransitions
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    profiles: tuple[Profile, ...]
+    notes: tuple[Note, ...]
+
+    @property
+    def main(self) -> Profile:
+        return self.profiles[0]
+
+
+@lru_cache(maxsize=32)
+def prepare_host(layer: Layer, root: str, whole_container: str) -> Host:
+    """`whole_container` matches the label of any of the container's processes. Raises Inexact."""
+    names = name_profiles(layer, root, in_namespace=False)
+    moves = ContainedTransitions(layer, names, unconfined=root)
+    notes = [*layer.notes, *names.notes]
+    profiles = []
+    for profile in renamed(layer, names, moves, host_peers(names.labels, whole_container)):
+        profile = with_flags(profile, path_flags([profile]), notes)
+        if profile.parent is None:
+            profile = replace(profile, attachment=None, xattrs=())
+        profiles.append(replace(profile, rules=(*profile.rules, *RUNTIME_SIGNALS)))
+    return Host(tuple(profiles), (*notes, *moves.notes))
+
+
+def forbids_change_profile(layer: Layer) -> bool:
+    """The kernel does not ask a profile outside the container's namespace, so we ask beforehand."""
+    return any(
+        isinstance(rule, ChangeProfileRule) and rule.deny and rule.target is None
+        for rule in layer.main.rules
+    )

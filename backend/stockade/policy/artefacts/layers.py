@@ -1,0 +1,248 @@
+"""One document as a layer: the profiles that can be reached, with nothing left implied."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from stockade.policy.analysis.compilation import compile_errors
+from stockade.policy.analysis.patterns import overlap
+from stockade.policy.apparmor import expansion
+from stockade.policy.apparmor.document import Document
+from stockade.policy.apparmor.globs import matches
+from stockade.policy.apparmor.policy import Policy, Profile
+from stockade.policy.apparmor.resolver import resolve
+from stockade.policy.apparmor.rules import (
+    AllRule,
+    ChangeProfileRule,
+    FileRule,
+    NetworkRule,
+    RlimitRule,
+    Rule,
+)
+from stockade.policy.apparmor.source import Source, quoted
+from stockade.policy.artefacts.features import ADDRESSES, PRIORITIES, text_of
+from stockade.policy.artefacts.kinds import BLANKETS, SINCE_APPARMOR_4, kind_of, leaves_profile
+from stockade.policy.artefacts.model import PLACEHOLDER_STEM, Note, Unusable
+from stockade.policy.automata.budget import OverBudget
+
+STACK = "//&"
+
+# How a features file says that a class is mediated. Files and capabilities always are.
+_ABI_MARKS = {
+    "network": r"\bnetwork(_v\d+)? *\{",
+    "signal": r"\bsignal *\{",
+    "ptrace": r"\bptrace *\{",
+    **dict.fromkeys(("mount", "umount", "pivot_root"), r"\bmount *\{"),
+    "dbus": r"\bdbus *\{",
+    "userns": r"\buserns_create\b",
+    "mqueue": r"_mqueue *\{",
+    "io_uring": r"\bio_uring *\{",
+}
+_UNMEDIATED_BY_PUBLISHED_ABI: Mapping[str | None, frozenset[str]] = {
+    **dict.fromkeys((None, "default", "abi/3.0"), SINCE_APPARMOR_4),
+    "abi/4.0": frozenset({"io_uring"}),
+    **dict.fromkeys(("kernel", "abi/5.0"), frozenset()),
+}
+_DENY_ALL_FILES = FileRule(path="/{,**}", letters="rwlkm", exec_mode="x")
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """INVARIANT: parents come before their children, and the first profile is where a container
+    starts. No rule is an `AllRule`, and a class that the layer leaves unmediated has its blanket.
+    """
+
+    name: str
+    profiles: tuple[Profile, ...]
+    extensions: frozenset[str] = frozenset()
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def main(self) -> Profile:
+        return self.profiles[0]
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Profile]:
+        return {profile.name: profile for profile in self.profiles}
+
+    def rules(self) -> Iterator[Rule]:
+        return (rule for profile in self.profiles for rule in profile.rules)
+
+    def attached(self, profile: Profile, rule: FileRule) -> list[Profile]:
+        """The profiles among which the kernel chooses, by path, for a rule without a target."""
+        parent = profile.name if (rule.exec_mode or "")[0] in "cC" else None
+        return [
+            other
+            for other in self.profiles
+            if other.parent == parent
+            and other.attachment
+            and may_overlap(other.attachment, rule.pattern)
+        ]
+
+    def destinations(self, profile: Profile, rule: Rule) -> list[Profile]:
+        """The layer's profiles that a rule can lead to."""
+        if isinstance(rule, ChangeProfileRule) and not rule.deny:
+            parts = (rule.target or "**").removeprefix("&").split(STACK)
+            return [p for p in self.profiles if any(is_named(p.name, part) for part in parts)]
+        if not (isinstance(rule, FileRule) and leaves_profile(rule)) or runs_unconfined(rule):
+            return []
+        return [
+            found
+            for name in target_names(profile, rule)
+            for found in (self._named(name) if name else self.attached(profile, rule))
+        ]
+
+    def _named(self, name: str) -> list[Profile]:
+        return [self.by_name[name]] if name in self.by_name else []
+
+
+# With no container profile, the host layer decides alone.
+OPEN_LAYER = Layer("", (Profile(name="", rules=tuple(BLANKETS.values())),))
+
+
+def may_overlap(first: str, second: str) -> bool:
+    """Also true when that is too costly to decide."""
+    try:
+        return overlap(first, second) is not None
+    except OverBudget:
+        return True
+
+
+def is_named(name: str, pattern: str) -> bool:
+    """A name may itself be a glob, which `@{profile_name}` then repeats."""
+    return pattern == name or matches(pattern, name)
+
+
+def runs_unconfined(rule: FileRule) -> bool:
+    return rule.exec_mode in ("ux", "Ux")
+
+
+def target_names(profile: Profile, rule: FileRule) -> list[str]:
+    """The full names that an exec rule stacks. An empty one is chosen by the program's path."""
+    if not rule.exec_target:
+        return [""]
+    if (rule.exec_mode or "")[0] in "cC":
+        return f"{profile.name}//{rule.exec_target}".split(STACK)
+    by_path = [""] if rule.exec_target.startswith("&") else []
+    return by_path + rule.exec_target.removeprefix("&").split(STACK)
+
+
+def load_layer(document: Document) -> Layer:
+    """Raises Unusable."""
+    policy = resolve(document)
+    abi = policy.profiles[0].abi if policy.profiles else None
+    unmediated = _UNMEDIATED_BY_PUBLISHED_ABI.get(abi)
+    if unmediated is None:
+        features = document.library.get(abi or "", "")
+        unmediated = frozenset(k for k, mark in _ABI_MARKS.items() if not re.search(mark, features))
+    return _layer(document.name, policy, unmediated)
+
+
+@lru_cache(maxsize=16)
+def _layer(name: str, policy: Policy, unmediated: frozenset[str]) -> Layer:
+    _require_usable(name, policy)
+    written = [rule for profile in policy.profiles for rule in profile.rules]
+    # Whoever writes a rule of a newer class means it, whatever ABI the text names.
+    unmediated -= SINCE_APPARMOR_4 & {kind_of(r) for r in written if not isinstance(r, AllRule)}
+    whole = Layer(name, tuple(_spelled_out(p, unmediated) for p in _parents_first(policy)))
+    reachable = _reachable(whole)
+    notes = [
+        Note(
+            "unreachable-profile",
+            "warning",
+            f"{quoted(profile.name)} is not loaded: a container starts in "
+            f"{quoted(whole.main.name)}, and no rule leads from there to it",
+            "put the profile that the container should start in first",
+            profile.source,
+        )
+        for profile in whole.profiles
+        if profile.parent is None and profile.name not in reachable
+    ]
+    profiles = tuple(profile for profile in whole.profiles if profile.name in reachable)
+    rules = [rule for profile in profiles for rule in profile.rules]
+    extensions = set(SINCE_APPARMOR_4 - unmediated)
+    if any(isinstance(rule, NetworkRule) and rule.fine_grained for rule in rules):
+        extensions.add(ADDRESSES)
+    if any(rule.priority for rule in rules):
+        extensions.add(PRIORITIES)
+    return Layer(name, profiles, frozenset(extensions), tuple(notes))
+
+
+def _require_usable(name: str, policy: Policy) -> None:
+    if errors := compile_errors(policy):
+        first = errors[0]
+        source = Source(first.file, first.line, first.column, first.end_line, first.end_column, "")
+        message = f"{quoted(name)} has an error in line {first.line}: {first.message}"
+        raise Unusable(Note("invalid-policy", "error", message, first.help or "fix it", source))
+    if not policy.profiles:
+        message = f"{quoted(name)} defines no profile"
+        raise Unusable(Note("no-profile", "error", message, "add `profile NAME { ... }`"))
+    for profile in policy.profiles:
+        # The node would replace a placeholder, and so load a rule that nobody has analysed.
+        said = [(profile.source, repr((profile.name, profile.attachment, profile.xattrs)))]
+        said += [(rule.source, text_of(rule)) for rule in profile.rules]
+        for source, text in said:
+            if PLACEHOLDER_STEM in text:
+                message = f"the word {quoted(PLACEHOLDER_STEM)} is reserved"
+                raise Unusable(Note("reserved-word", "error", message, "use another name", source))
+
+
+def _parents_first(policy: Policy) -> Iterator[Profile]:
+    """`profile a//b` may stand before `a`, or without it. It is then a top-level profile."""
+    names = {profile.name for profile in policy.profiles}
+    children: dict[str | None, list[Profile]] = {}
+    for profile in policy.profiles:
+        if profile.parent not in names:
+            profile = replace(profile, parent=None, kind="profile")
+        children.setdefault(profile.parent, []).append(profile)
+    pending = children[None][::-1]
+    while pending:
+        yield (profile := pending.pop())
+        pending += children.get(profile.name, [])[::-1]
+
+
+def _reachable(layer: Layer) -> set[str]:
+    reached: set[str] = set()
+    pending = [layer.main]
+    while pending:
+        profile = pending.pop()
+        if profile.name in reached:
+            continue
+        reached.add(profile.name)
+        if len(reached) == len(layer.profiles):
+            break
+        pending += [found for rule in profile.rules for found in layer.destinations(profile, rule)]
+        pending += [other for other in layer.profiles if other.parent == profile.name]
+        pending += [layer.by_name[profile.parent]] if profile.parent else []
+    return reached
+
+
+def _spelled_out(profile: Profile, unmediated: frozenset[str]) -> Profile:
+    rules: list[Rule] = []
+    for rule in profile.rules:
+        if isinstance(rule, AllRule):
+            rules += _each_class(rule)
+        elif not rule.implicit:
+            rules.append(rule)
+    if len({rule.priority for rule in rules if not isinstance(rule, RlimitRule)}) == 1:
+        rules = [replace(rule, priority=0) if rule.priority else rule for rule in rules]
+    weakest = min((rule.priority for rule in rules), default=0)
+    unsaid = BLANKETS if "default_allow" in profile.flags else sorted(unmediated)
+    rules += [replace(BLANKETS[kind], priority=weakest, source=profile.source) for kind in unsaid]
+    # Made anew, because an alias copies them too, and no artefact has an alias.
+    rules += expansion.change_profile_rules(rules)
+    hat_rules = expansion.hat_rules(profile.source, profile.via)
+    if hat_rules[-1] in (rule for rule in profile.rules if rule.implicit):
+        rules += hat_rules
+    return replace(profile, rules=tuple(rules))
+
+
+def _each_class(rule: AllRule) -> list[Rule]:
+    blankets = {**BLANKETS, "file": _DENY_ALL_FILES} if rule.deny else BLANKETS
+    return [
+        replace(
+            blanket, deny=rule.deny, audit=rule.audit, priority=rule.priority, source=rule.source
+        )
+        for blanket in blankets.values()
+    ]

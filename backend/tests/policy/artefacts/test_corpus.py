@@ -1,0 +1,116 @@
+"""Every Debian profile under real hosts, judged by the compiled tables of the real parser."""
+
+from collections import deque
+
+import pytest
+
+from stockade.policy.artefacts import compile_artefacts
+from stockade.policy.artefacts.layers import load_layer
+from stockade.policy.artefacts.merged import ROOT
+from stockade.policy.artefacts.model import ID_PLACEHOLDER
+from stockade.policy.artefacts.names import name_profiles
+from tests.policy.artefacts import corpus
+from tests.policy.artefacts.support import ID, on_disk
+
+pytestmark = pytest.mark.corpus
+
+# Hats, children, imported targets, unconfined programs, change_profile, and plain daemons.
+SAMPLE = ("usr.sbin.apache2", "usr.sbin.cupsd", "usr.bin.man", "php-fpm", "usr.sbin.dnsmasq")
+SAMPLE += ("usr.sbin.haveged", "sbin.dhclient", "bin.ping", "usr.sbin.smbd", "usr.sbin.sshd")
+STACKED = {
+    "docker-default": {"usr.bin.man"},
+    "lxc-container-default": {"usr.bin.man", "usr.bin.lxc-start", "usr.sbin.libvirtd"},
+}
+
+
+def first_difference(oracle, merged, layers):
+    """Walks all the tables at once, over every path and link pair."""
+    tables = [profile.files for profile in (merged, *layers)]
+    start = ((1,) * len(tables), oracle.ROOT, 0)
+    seen, queue = {start}, deque([(start, b"")])
+
+    def visit(node, text):
+        if node not in seen and (node[0][0] or all(node[0][1:])):
+            seen.add(node)
+            queue.append((node, text))
+
+    while queue:
+        (states, shape, link_bits), text = queue.popleft()
+        if shape in (oracle.SLASH, oracle.NAME):
+            words = [table.accept[state] for table, state in zip(tables, states, strict=True)]
+            common = -1
+            for word in words[1:]:
+                common &= word
+            if link_bits:
+                if (words[0] & link_bits[0] ^ common & link_bits[1]) and shape == oracle.NAME:
+                    return text
+            elif (words[0] ^ common) & oracle.FILE_MASK & ~oracle.LINK:
+                return text
+            elif (words[0] | common) & oracle.LINK:
+                after = tuple(t.step(s, 0) for t, s in zip(tables, states, strict=True))
+                bits = (words[0] & oracle.LINK, common & oracle.LINK)
+                visit((after, oracle.ROOT, bits), text + b" -> ")
+        rows = zip(*(t.row(s) for t, s in zip(tables, states, strict=True)), strict=True)
+        moves = dict(zip(zip(rows, oracle.SHAPE[shape], strict=True), oracle.ALPHABET, strict=True))
+        for (following, next_shape), byte in moves.items():
+            if next_shape:
+                visit((following, next_shape, link_bits), text + bytes([byte]))
+    return None
+
+
+def check(shared, host_name, path):
+    oracle, base = corpus.oracle(shared), str(corpus.base(shared))
+    host_file, container = corpus.host_path(shared, host_name), corpus.document(shared, path)
+    compiled = compile_artefacts([corpus.document(shared, host_file)], container, "enforce")
+    assert compiled.stacked == (path.name in STACKED[host_name]), compiled.reason
+    loaded = {}
+    with on_disk(compiled.variants["parser-3"]) as (folder, files):
+        for _, file in files:
+            loaded |= oracle.load(str(file), base=str(folder))
+
+    host = oracle.select(oracle.load(str(host_file), base=base))
+    written = oracle.load(str(path), base=base)
+    root = "app" if compiled.stacked else ROOT
+    names = name_profiles(load_layer(container), root, in_namespace=compiled.stacked)
+    meanings = {label: [written[name]] for name, label in names.labels.items()}
+    if compiled.stacked:
+        meanings[f"stockade-host-{ID}"] = [host]
+    else:
+        meanings = {label: [*own, host] for label, own in meanings.items()}
+        if any(name.endswith("//host-only") for name in loaded):
+            meanings[names.host_only] = [host]
+    meanings = {label.replace(ID_PLACEHOLDER, ID): layers for label, layers in meanings.items()}
+    assert loaded.keys() == meanings.keys()
+
+    for name, profile in loaded.items():
+        layers = meanings[name]
+        assert profile.mode == "enforce"
+        assert profile.capabilities == frozenset.intersection(*(p.capabilities for p in layers))
+        assert profile.network == frozenset.intersection(*(p.network for p in layers))
+        assert first_difference(oracle, profile, layers) is None, name
+
+
+@pytest.mark.parametrize("name", SAMPLE)
+def test_a_sample_equals_host_and_container(shared, name):
+    path = next(path for path in corpus.profile_paths(shared) if path.name == name)
+    check(shared, "docker-default", path)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("host", STACKED)
+def test_every_profile_equals_host_and_container(shared, host):
+    failures = {}
+    for path in corpus.profile_paths(shared):
+        try:
+            check(shared, host, path)
+        except AssertionError as error:
+            failures[path.name] = str(error)[:300]
+    assert failures == {}
+
+
+def test_the_comparison_sees_a_missing_host_deny(shared):
+    oracle, base = corpus.oracle(shared), str(corpus.base(shared))
+    host = oracle.select(oracle.load(str(corpus.host_path(shared, "docker-default")), base=base))
+    alone = oracle.select(oracle.load(f"{base}/usr.sbin.haveged", base=base))
+    assert first_difference(oracle, alone, [alone, host]).startswith(b"/proc/sys/kernel/random/")
