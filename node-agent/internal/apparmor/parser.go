@@ -92,7 +92,7 @@ func (p Parser) compile(ctx context.Context, abi string, sources []source) ([][]
 	}
 	loads, position := [][]byte{nil}, map[string]int{"": 0}
 	for _, file := range sources {
-		var arguments []string
+		arguments := []string{"--stdout"}
 		if file.namespace != "" {
 			arguments = append(arguments, "--namespace="+file.namespace)
 		}
@@ -115,7 +115,8 @@ func (p Parser) newScratch() (string, error) {
 	return os.MkdirTemp(p.Scratch, "parser-")
 }
 
-// run compiles text, with base as the only place for includes.
+// run gives text to the parser, with base as the only place for includes. With --skip-kernel-load
+// no action loads anything.
 func (p Parser) run(ctx context.Context, base, text string, start func(*exec.Cmd) error, extra ...string) ([]byte, error) {
 	path, err := ParserPath()
 	if err != nil {
@@ -124,7 +125,7 @@ func (p Parser) run(ctx context.Context, base, text string, start func(*exec.Cmd
 	ctx, cancel := context.WithTimeout(ctx, compileTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, path, append([]string{
-		"--config-file=/dev/null", "--skip-kernel-load", "--skip-cache", "--stdout", "--jobs=0",
+		"--config-file=/dev/null", "--skip-kernel-load", "--skip-cache", "--jobs=0",
 		"--base=" + base, "--Include=" + base, "--kernel-features=" + p.Features,
 	}, extra...)...)
 	var output, words bytes.Buffer

@@ -2,13 +2,11 @@
 package facts
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
@@ -51,7 +49,7 @@ func (p *Prober) Facts(ctx context.Context) *wire.NodeFacts {
 	_ = unix.Uname(&system) // fails only on a bad pointer
 	facts := &wire.NodeFacts{
 		AgentVersion: Version, Architecture: runtime.GOARCH, KernelRelease: unix.ByteSliceToString(system.Release[:]),
-		AttachingProfiles: map[string]string{}, Emulated: p.emulated(),
+		AttachingProfiles: map[string]string{}, Emulated: emulated(),
 	}
 	parserErr := p.probeParser(ctx)
 	features, featuresErr := p.Kernel.Features()
@@ -115,13 +113,4 @@ func (p *Prober) followDockerRoot(info docker.Info) error {
 	}
 	installation.DockerRoot, installation.StorageDriver = info.DockerRootDir, info.Driver
 	return p.Store.Installation().Write(installation)
-}
-
-// QEMU's software processor names itself in the model, as in "QEMU TCG CPU version 2.5+".
-func (p *Prober) emulated() bool {
-	if p.last != nil {
-		return p.last.Emulated
-	}
-	processors, _ := os.ReadFile(filepath.Join(p.Processes.Proc, "cpuinfo"))
-	return bytes.Contains(processors, []byte("QEMU TCG"))
 }

@@ -38,7 +38,7 @@ func (r *Reconciler) Observe(ctx context.Context) *wire.StateReport {
 			// Containers can outlive dockerd.
 			container := r.identify(ctx, record)
 			container.Pid = recordedPid(record)
-			rows[id] = r.judge(ctx, now, container)
+			rows[id] = r.judge(now, container)
 		}
 	}
 	for _, summary := range summaries {
@@ -46,7 +46,7 @@ func (r *Reconciler) Observe(ctx context.Context) *wire.StateReport {
 			continue
 		}
 		if container, err := r.docker.Running(ctx, summary.ID); err == nil {
-			rows[summary.ID] = r.judge(ctx, now, container)
+			rows[summary.ID] = r.judge(now, container)
 		} else {
 			rows[summary.ID] = &wire.Container{
 				Id: summary.ID, Name: strings.TrimPrefix(cmp.Or(summary.Names...), "/"), Image: summary.Image,
@@ -100,7 +100,7 @@ func refused(now progress, record *state.Record) *wire.Container {
 }
 
 // judge returns nil for a container that has ended.
-func (r *Reconciler) judge(ctx context.Context, now progress, container docker.Container) *wire.Container {
+func (r *Reconciler) judge(now progress, container docker.Container) *wire.Container {
 	reading, readErr := r.Verify(container.ID, container.Pid)
 	if !r.Processes.Alive(container.Pid) {
 		return nil
@@ -140,7 +140,7 @@ func (r *Reconciler) judge(ctx context.Context, now progress, container docker.C
 		row.Protection = wire.Protection_PROTECTION_ENFORCED
 	}
 	if row.NamespaceGranted {
-		reason = errors.Join(reason, r.listOwn(ctx, row, container.Pid, reading.Own))
+		reason = errors.Join(reason, r.listOwn(row, container.Pid, reading.Own))
 	}
 	row.Detail = words(reason)
 	return row

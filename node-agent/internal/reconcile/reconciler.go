@@ -55,6 +55,7 @@ type Reconciler struct {
 	interval, retry time.Duration
 
 	applyDue, observeDue chan struct{}
+	sources              sourceSearches
 
 	mutex     sync.Mutex
 	progress  progress
@@ -120,6 +121,7 @@ func (r *Reconciler) Run(ctx context.Context, publish func(*wire.StateReport)) {
 			_ = r.docker.Client.Follow(ctx, r.Wake)
 		})
 	})
+	loops.Go(func() { r.repeat(ctx, nil, func() { r.searchSources(ctx) }) })
 	loops.Wait()
 }
 

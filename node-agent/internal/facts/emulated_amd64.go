@@ -1,0 +1,10 @@
+package facts
+
+func hypervisorName(name *[12]byte)
+
+// emulated asks the processor, because no file tells QEMU's software emulation from KVM.
+func emulated() bool {
+	var name [12]byte
+	hypervisorName(&name)
+	return string(name[:]) == "TCGTCGTCGTCG"
+}

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package facts
+
+func emulated() bool { return false }

@@ -1,0 +1,96 @@
+package fake
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"stockade/node-agent/internal/apparmor"
+	"stockade/node-agent/internal/wire"
+)
+
+// The placeholders of the artefacts below.
+var (
+	ID   = strings.Repeat("I", 64)
+	Peer = "PEER"
+)
+
+// ABI mediates files and signals.
+const ABI = "policy {versions {v7 {yes\n}\n}\n}\nfile {mask {create read write exec append mmap_exec link lock\n}\n}\n" +
+	"signal {mask {hup int kill term\n}\n}\n"
+
+// Profile is an enforcing profile.
+func Profile(name, rules string, children ...*wire.AppArmorProfile) *wire.AppArmorProfile {
+	return &wire.AppArmorProfile{Name: name, Header: "profile " + name, Rules: rules + "\n", Mode: wire.Mode_MODE_ENFORCE, Children: children}
+}
+
+// Merged is an artefact's policy in the form of one profile.
+func Merged(rules string, children ...*wire.AppArmorProfile) *wire.AppArmorPolicy {
+	return &wire.AppArmorPolicy{
+		Abi: ABI, IdPlaceholder: ID, PeerPlaceholder: Peer, Label: "stockade-" + ID,
+		HostRules: "deny /host r,\nsignal peer=stockade-" + Peer + ",\n",
+		Profiles:  []*wire.AppArmorProfile{Profile("stockade-"+ID, rules, children...)},
+	}
+}
+
+// Stacked is an enforcing host profile over a container's profile in its namespace.
+func Stacked(rules string, mode wire.Mode) *wire.AppArmorPolicy {
+	host, app := Profile("stockade-host-"+ID, "file,"), Profile("app", rules)
+	host.Layer, app.Layer, app.Namespace, app.Mode = wire.Layer_LAYER_HOST, wire.Layer_LAYER_CONTAINER, ID, mode
+	if mode == wire.Mode_MODE_AUDIT {
+		app.Header += " flags=(complain)"
+	}
+	return &wire.AppArmorPolicy{
+		Abi: ABI, IdPlaceholder: ID, PeerPlaceholder: Peer, Label: "stockade-host-" + ID + "//&:" + ID + ":app",
+		Stacked: true, Profiles: []*wire.AppArmorProfile{host, app},
+	}
+}
+
+// Granting is a stack whose namespace the container may change.
+func Granting(rules string) *wire.AppArmorPolicy {
+	policy := Stacked(rules, wire.Mode_MODE_ENFORCE)
+	policy.GrantsNamespace = true
+	return policy
+}
+
+// Desired is a state with its artefacts.
+type Desired struct {
+	State     *wire.DesiredState
+	Artefacts map[string][]byte
+	// Hash is the bound artefact's, and EmptyHash that of the empty choice.
+	Hash, EmptyHash string
+}
+
+// Bind puts a policy on the containers whose name starts with `web`.
+func Bind(generation uint64, policy *wire.AppArmorPolicy) Desired {
+	desired := Desired{Artefacts: map[string][]byte{}}
+	desired.Hash, desired.EmptyHash = desired.add(policy), desired.add(Merged("file,"))
+	desired.State = &wire.DesiredState{
+		Generation: generation,
+		Bindings: []*wire.Binding{
+			{Id: "b1", Name: "shop", Layer: wire.Layer_LAYER_CONTAINER, Selector: &wire.ContainerSelector{Names: []string{"web*"}}},
+		},
+		Choices: []*wire.ArtefactChoice{{ContainerBindingId: "b1", ArtefactSha256: desired.Hash}, {ArtefactSha256: desired.EmptyHash}},
+	}
+	return desired
+}
+
+func (d Desired) add(policy *wire.AppArmorPolicy) string {
+	content, err := proto.Marshal(&wire.Artefact{Apparmor: policy})
+	if err != nil {
+		panic(err)
+	}
+	d.Artefacts[apparmor.Digest(content)] = content
+	return apparmor.Digest(content)
+}
+
+// Hold puts a state on the node's disk, as an agent that has since stopped would have.
+func (n *Node) Hold(desired Desired) Desired {
+	n.t.Helper()
+	for hash, content := range desired.Artefacts {
+		_, err := n.Store.AddArtefact(hash, content)
+		Check(n.t, err)
+	}
+	Check(n.t, n.Store.SetDesired(desired.State))
+	return desired
+}
