@@ -1,0 +1,97 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest
+CONSOLE := frontend/dist/index.html
+CONSOLE_SOURCES := $(shell find frontend -name node_modules -prune -o -name dist -prune -o -type f ! -name openapi.json -print)
+GENERATED := backend/stockade/wire node-agent/internal/wire frontend/src/shared/api/schema.d.ts
+ENROL_PORT ?= $(or $(STOCKADE_ENROL_PORT),8444)
+GRPC_PORT ?= $(or $(STOCKADE_GRPC_PORT),8443)
+
+.PHONY: help run setup test test-fast test-kernel lint generate agent lab bench migration pins packages
+.NOTPARALLEL:
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
+
+run: setup ## Start the console on the embedded default
+	@exec $(BIN)/stockade serve
+
+setup: .venv/.runtime $(CONSOLE) ## Install into .venv and build the console
+
+test: packages setup .venv/.development agent ## Run every test, with a real kernel
+	$(MAKE) -C node-agent test
+	npm --prefix frontend test
+	$(PYTEST) -m "not long"
+
+test-fast: .venv/.development ## Run the Python tests that need no server program, browser or guest
+	$(PYTEST) -m "not slow and not long and not corpus"
+
+test-kernel: packages setup .venv/.development agent ## Run the guest suite on both kernels, and the long tables
+	STOCKADE_LAB_KERNEL=6.1 $(PYTEST) -m "guest or long"
+	STOCKADE_LAB_KERNEL=6.12 $(PYTEST) -m guest
+
+lint: .venv/.development frontend/node_modules/.installed ## Run linters and type checkers, and check generated code
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cd proto && ../$(BIN)/buf lint
+	$(MAKE) -C node-agent lint
+	npm --prefix frontend run lint
+	@before=$$(find $(GENERATED) -type f ! -name '*.pyc' | sort | xargs cksum); \
+	$(MAKE) --silent generate || exit 1; \
+	test "$$before" = "$$(find $(GENERATED) -type f ! -name '*.pyc' | sort | xargs cksum)" || \
+	{ echo 'Generated code was out of date. `make generate` has rewritten it; commit the result.'; exit 1; }
+
+generate: .venv/.development frontend/node_modules/.installed ## Rewrite the gRPC stubs and the API client
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iproto \
+		--python_out=backend --grpc_python_out=backend \
+		--mypy_out=quiet:backend --mypy_grpc_out=quiet:backend proto/stockade/wire/v1/*.proto
+	$(MAKE) -C node-agent generate
+	$(BIN)/stockade openapi > frontend/openapi.json
+	npm --prefix frontend run generate
+
+agent: ## Build the static node-agent/bin/stockade-agent
+	$(MAKE) -C node-agent build
+
+lab: .venv/.runtime ## Boot a real, emulated node that enrols with the running console
+	@$(PYTHON) scripts/packages.py lab
+	$(MAKE) agent
+	@token=$${TOKEN:-$$($(BIN)/stockade admin enrolment-token --label lab=true)} && \
+	PYTHONPATH=deploy $(BIN)/python -m lab up --server-port $(ENROL_PORT) --gateway-port $(GRPC_PORT) --token "$$token"
+
+bench: packages .venv/.development ## Run every benchmark, or B=NAME
+	@PYTHONPATH=backend:deploy $(BIN)/python -m bench $(B)
+
+migration: .venv/.development ## Draft a migration: N=0003 M="Add a table"
+	$(BIN)/python scripts/new_migration.py "$(N)" "$(M)"
+	$(BIN)/ruff format migrations
+
+pins: .venv/.development ## Recompile the requirements files from their .in files
+	for name in requirements requirements-dev; do \
+		$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $$name.in -o $$name.txt; \
+	done
+
+packages:
+	@$(PYTHON) scripts/packages.py test
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stockade needs Python 3.11 or later; set PYTHON=")'
+	$(PYTHON) -m venv --clear .venv || { rm -rf .venv; exit 1; }
+
+.venv/.runtime: requirements.txt pyproject.toml | $(BIN)/python
+	@echo "Installing Python packages into .venv"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.development: requirements-dev.txt .venv/.runtime
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+	@touch $@
+
+frontend/node_modules/.installed: frontend/package-lock.json
+	@command -v npm > /dev/null || { echo "Stockade needs Node 20 or later, with npm"; exit 1; }
+	cd frontend && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+$(CONSOLE): frontend/node_modules/.installed $(CONSOLE_SOURCES)
+	npm --prefix frontend run --silent build -- --logLevel warn

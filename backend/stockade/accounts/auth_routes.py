@@ -1,0 +1,81 @@
+"""The only routes that answer a stranger."""
+
+from fastapi import APIRouter, Request, Response
+
+from stockade.accounts import install, passwords, sessions, teams
+from stockade.accounts.models import User
+from stockade.accounts.schemas import FirstAdmin, SessionOut, SessionTeam, SignIn, UserRef
+from stockade.accounts.web import COOKIE, address_of, require_csrf_token
+from stockade.core.context import Context
+from stockade.core.database import Transaction
+from stockade.core.errors import Unauthenticated
+from stockade.core.web import AppContext, Read, Write
+
+router = APIRouter(prefix="/auth", tags=["auth"])
+
+
+@router.get("/session")
+def get_session(tx: Read, request: Request) -> SessionOut:
+    return _describe(tx, request.cookies.get(COOKIE, ""))
+
+
+@router.post("/setup")
+def create_first_admin(
+    tx: Write, context: AppContext, form: FirstAdmin, request: Request, response: Response
+) -> SessionOut:
+    user = install.create_first_admin(tx, form)
+    secret = sessions.start(tx, user.id, address_of(request))
+    _set_cookie(context, request, response, secret)
+    return _describe(tx, secret)
+
+
+@router.post("/sign-in")
+def sign_in(
+    tx: Write, context: AppContext, form: SignIn, request: Request, response: Response
+) -> SessionOut:
+    user_id = passwords.check(context.database, form.username, form.password, address_of(request))
+    if user_id is None:
+        raise Unauthenticated("the user name or password is wrong", code="wrong_password")
+    secret = sessions.start(tx, user_id, address_of(request))
+    _set_cookie(context, request, response, secret)
+    return _describe(tx, secret)
+
+
+@router.post("/sign-out", status_code=204)
+def sign_out(tx: Write, context: AppContext, request: Request, response: Response) -> None:
+    if COOKIE in request.cookies:
+        require_csrf_token(context, request)
+        sessions.end(tx, request.cookies[COOKIE])
+        response.delete_cookie(COOKIE)
+
+
+def _set_cookie(context: Context, request: Request, response: Response, secret: str) -> None:
+    response.set_cookie(
+        COOKIE,
+        secret,
+        max_age=int(sessions.LIFETIME.total_seconds()),
+        httponly=True,
+        samesite="lax",  # a shared link opens signed in
+        secure=request.url.scheme == "https" or context.settings.console_url.startswith("https:"),
+    )
+
+
+def _describe(tx: Transaction, secret: str) -> SessionOut:
+    principal = sessions.from_cookie(tx, secret)
+    if principal is None:
+        return SessionOut(user=None, needs_setup=install.needs_setup(tx))
+    return SessionOut(
+        user=UserRef.model_validate(tx.get_one(User, principal.user_id)),
+        needs_setup=False,
+        csrf_token=sessions.csrf_token(tx.keys, secret),
+        teams=[
+            SessionTeam(
+                id=team.id,
+                name=team.name,
+                is_platform=team.is_platform,
+                role=principal.roles[team.id],
+            )
+            for team in teams.of(tx, principal)
+        ],
+        is_platform_admin=principal.is_platform_admin,
+    )

@@ -1,0 +1,1 @@
+"""Which revision applies where, at each generation of the approved policy."""

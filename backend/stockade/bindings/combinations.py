@@ -1,0 +1,125 @@
+"""Every set of bindings that one container could match, and what each set is compiled from."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from stockade.bindings.models import Mode, Recipe
+from stockade.bindings.selectors import Selector, Workload
+from stockade.core.errors import Invalid
+from stockade.profiles.models import Layer
+
+MAX_HOST_SETS = 256
+
+
+@dataclass(frozen=True)
+class Binding:
+    id: uuid.UUID
+    name: str
+    team_id: uuid.UUID
+    layer: Layer
+    profile_id: uuid.UUID
+    revision_id: uuid.UUID
+    mode: Mode
+    priority: int
+    own_namespace: bool
+    selector: Selector
+    """As its author wrote it."""
+    reach: Selector
+    """The selector within the team's scope at approval. This is what nodes match."""
+    first_generation: int | None = None
+    """None while it is only proposed."""
+
+    @property
+    def precedence(self) -> tuple[int, float, str]:
+        """Lowest first. In a tie the older binding keeps its containers."""
+        return -self.priority, self.first_generation or float("inf"), str(self.id)
+
+
+class Key(NamedTuple):
+    hosts: tuple[uuid.UUID, ...]
+    container: uuid.UUID | None
+
+
+UNBOUND = Key((), None)
+
+
+def key_of(hosts: Iterable[Binding], container: Binding | None) -> Key:
+    return Key(tuple(sorted(host.id for host in hosts)), container.id if container else None)
+
+
+def host_layer(hosts: Sequence[Binding], default: uuid.UUID) -> tuple[uuid.UUID, ...]:
+    revision_ids = {host.revision_id for host in hosts}
+    # A workload sets its own labels, so what they select only adds to the default.
+    if all(host.reach.labels for host in hosts):
+        revision_ids.add(default)
+    return tuple(sorted(revision_ids))
+
+
+def combinations(bindings: Sequence[Binding], default: uuid.UUID) -> dict[Key, Recipe]:
+    hosts = [each for each in bindings if each.layer == Layer.host]
+    containers = [each for each in bindings if each.layer == Layer.container]
+    found = {UNBOUND: Recipe((default,), None, Mode.enforce, False)}
+    for container in [None, *containers]:
+        reach = container.reach if container else Selector()
+        sets = list(islice(host_sets(hosts, reach), MAX_HOST_SETS + 1))
+        if len(sets) > MAX_HOST_SETS:
+            raise Invalid(
+                f"the host bindings overlap in more than {MAX_HOST_SETS} ways; give them different"
+                " values of one label, or names that exclude each other"
+            )
+        for chosen in sets:
+            found[key_of(chosen, container)] = Recipe(
+                host_layer(chosen, default),
+                container.revision_id if container else None,
+                container.mode if container else Mode.enforce,
+                container.own_namespace if container else False,
+            )
+    return found
+
+
+def host_sets(hosts: Sequence[Binding], reach: Selector) -> Iterator[list[Binding]]:
+    """Each set of hosts that may be exactly those matching a container within `reach`."""
+    candidates = [host for host in hosts if host.reach.may_overlap(reach)]
+    pending: list[tuple[list[Binding], list[Binding]]] = [([], [])]
+    while pending:
+        chosen, left_out = pending.pop()
+        known = [reach, *(host.reach for host in chosen)]
+        if (decided := len(chosen) + len(left_out)) == len(candidates):
+            yield chosen
+            continue
+        host = candidates[decided]
+        if all(host.reach.may_overlap(each) for each in known) and not any(
+            other.reach.covers(*known, host.reach) for other in left_out
+        ):
+            pending.append(([*chosen, host], left_out))
+        if not host.reach.covers(*known):
+            pending.append((chosen, [*left_out, host]))
+
+
+class Matcher:
+    """Predicts what an agent will choose for a container."""
+
+    def __init__(self, bindings: Iterable[Binding]) -> None:
+        self._by_name: dict[str, list[Binding]] = {}
+        self._others: list[Binding] = []
+        for binding in bindings:
+            names = binding.reach.names
+            if names and not any("*" in name for name in names):
+                for name in set(names):
+                    self._by_name.setdefault(name, []).append(binding)
+            else:
+                self._others.append(binding)
+
+    def matching(self, workload: Workload) -> list[Binding]:
+        """In order of precedence."""
+        candidates = [*self._by_name.get(workload.name, ()), *self._others]
+        found = [binding for binding in candidates if binding.reach.matches(workload)]
+        return sorted(found, key=lambda binding: binding.precedence)
+
+
+def decide(matching: Sequence[Binding]) -> Key:
+    winner = next((each for each in matching if each.layer == Layer.container), None)
+    return key_of((each for each in matching if each.layer == Layer.host), winner)

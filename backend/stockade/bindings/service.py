@@ -1,0 +1,146 @@
+import dataclasses
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+
+from sqlalchemy import Select, select
+
+from stockade.accounts.principal import Principal
+from stockade.bindings.combinations import Binding, Key, host_layer
+from stockade.bindings.models import BindingVersion, Choice, Generation, Recipe
+from stockade.bindings.schemas import BindingOut, Layers
+from stockade.bindings.selectors import Selector
+from stockade.core.database import Transaction
+from stockade.profiles import service as profiles
+from stockade.profiles.models import Layer, Revision
+from stockade.profiles.schemas import RevisionRef
+
+LOCK = "policy"
+
+
+def current(tx: Transaction) -> Generation:
+    return tx.scalars(select(Generation).order_by(Generation.number.desc()).limit(1)).one()
+
+
+def start(tx: Transaction, default_host: Revision) -> None:
+    tx.add(Generation(number=1, default_host_revision_id=default_host.id))
+
+
+def from_row(row: BindingVersion) -> Binding:
+    return Binding(
+        id=row.binding_id,
+        name=row.name,
+        team_id=row.team_id,
+        layer=row.layer,
+        profile_id=row.profile_id,
+        revision_id=row.revision_id,
+        mode=row.mode,
+        priority=row.priority,
+        own_namespace=row.own_namespace,
+        selector=Selector.model_construct(**row.selector),
+        reach=Selector.model_construct(**row.reach),
+        first_generation=row.first_generation,
+    )
+
+
+def at(tx: Transaction, generation: int) -> list[Binding]:
+    """In order of precedence."""
+    rows = tx.scalars(select(BindingVersion).where(BindingVersion.at(generation)))
+    return sorted(map(from_row, rows), key=lambda binding: binding.precedence)
+
+
+def key_of(choice: Choice) -> Key:
+    return Key(tuple(map(uuid.UUID, choice.host_binding_ids)), choice.container_binding_id)
+
+
+def choices_at(tx: Transaction, generation: int) -> dict[Key, Choice]:
+    return {key_of(each): each for each in tx.scalars(select(Choice).where(Choice.at(generation)))}
+
+
+def advance(
+    tx: Transaction,
+    bindings: Mapping[uuid.UUID, Binding | None],
+    choices: Mapping[Key, Choice | None],
+    default_host_revision_id: uuid.UUID,
+) -> int:
+    """Make the next generation. None removes; what is not named stays. The caller holds LOCK."""
+    number = current(tx).number + 1
+    tx.add(Generation(number=number, default_host_revision_id=default_host_revision_id))
+    tx.flush()
+    for row in tx.scalars(select(BindingVersion).filter_by(until=None)).all():
+        if row.binding_id in bindings:
+            row.until = number
+    for key, old in choices_at(tx, number - 1).items():
+        if key in choices:
+            old.until = number
+    tx.add_all(_to_row(binding, number) for binding in bindings.values() if binding)
+    for choice in filter(None, choices.values()):
+        choice.since = number
+        tx.add(choice)
+    return number
+
+
+def _to_row(binding: Binding, generation: int) -> BindingVersion:
+    columns = {each.name: getattr(binding, each.name) for each in dataclasses.fields(binding)}
+    columns["binding_id"] = columns.pop("id")
+    columns["selector"], columns["reach"] = (
+        binding.selector.model_dump(),
+        binding.reach.model_dump(),
+    )
+    columns["first_generation"] = binding.first_generation or generation
+    return BindingVersion(since=generation, **columns)
+
+
+def search(
+    caller: Principal, text: str, profile_id: uuid.UUID | None, layer: Layer | None
+) -> Select[BindingVersion]:
+    visible = BindingVersion.team_id.in_(caller.roles) | (BindingVersion.layer == Layer.host)
+    query = select(BindingVersion).filter_by(until=None).where(visible)
+    query = query.filter_by(profile_id=profile_id) if profile_id else query
+    query = query.filter_by(layer=layer) if layer else query
+    return query.where(BindingVersion.name.icontains(text, autoescape=True)).order_by(
+        BindingVersion.layer.desc(),
+        BindingVersion.priority.desc(),
+        BindingVersion.first_generation,
+        BindingVersion.binding_id,
+    )
+
+
+def describe(tx: Transaction, bindings: Sequence[Binding]) -> list[BindingOut]:
+    revisions = profiles.revisions(tx, [binding.revision_id for binding in bindings])
+    return [
+        BindingOut(**vars(each), revision=RevisionRef.model_validate(revisions[each.revision_id]))
+        for each in bindings
+    ]
+
+
+def describe_recipes(tx: Transaction, recipes: Collection[Recipe]) -> dict[Recipe, Layers]:
+    ids = [each for one in recipes for each in (*one.host_revision_ids, one.container_revision_id)]
+    refs = {
+        key: RevisionRef.model_validate(each) for key, each in profiles.revisions(tx, ids).items()
+    }
+    return {
+        recipe: Layers(
+            hosts=[refs[each] for each in recipe.host_revision_ids],
+            container=refs[recipe.container_revision_id] if recipe.container_revision_id else None,
+            mode=recipe.mode,
+            own_namespace=recipe.own_namespace,
+        )
+        for recipe in recipes
+    }
+
+
+def hosts_around(tx: Transaction, profile_id: uuid.UUID | None) -> list[uuid.UUID]:
+    """The host revisions that this profile meets where it is bound, or would meet anywhere."""
+    bound = select(BindingVersion.binding_id).filter_by(until=None, profile_id=profile_id)
+    layers = tx.scalars(
+        select(Choice.host_revision_ids)
+        .filter_by(until=None)
+        .where(Choice.container_binding_id.in_(bound))
+    )
+    if found := {uuid.UUID(each) for layer in layers for each in layer}:
+        return sorted(found)
+    hosts = map(
+        from_row, tx.scalars(select(BindingVersion).filter_by(until=None, layer=Layer.host))
+    )
+    everywhere = [host for host in hosts if host.reach.covers(Selector())]
+    return list(host_layer(everywhere, current(tx).default_host_revision_id))

@@ -1,0 +1,1 @@
+"""Proposals, their reports, and the review that lets one reach nodes."""

@@ -1,0 +1,172 @@
+"""What runs in an analysis process for a report. Each function returns its part's new columns."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from stockade.bindings import artefacts
+from stockade.core.tables import Json
+from stockade.policy import engine
+from stockade.policy.artefacts import Compiled, NodeFacts, Policy, compile_artefacts, limits
+from stockade.policy.engine import Document
+
+Task = TypeVar("Task")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    columns: Json
+    artefacts: Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
+class RevisionTask:
+    old: Document | None
+    new: Document
+    is_host: bool
+
+
+@dataclass(frozen=True)
+class CombinationTask:
+    hosts: Sequence[Document]
+    container: Document | None
+    mode: Literal["enforce", "audit"]
+    own_namespace: bool
+    known_fingerprints: frozenset[str]
+    groups: Sequence[tuple[Json, NodeFacts]]
+
+
+def each(function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+    return [function(task) for task in tasks]
+
+
+def undecided(name: str, reason: str) -> Outcome:
+    return Outcome({"faults": [f"`{name}` is undecided: {reason}"], "notable": True}, {})
+
+
+def compare(task: RevisionTask) -> Outcome:
+    name = task.new.name
+    diagnostics = engine.lint(task.new).to_json()["diagnostics"]
+    diff = engine.diff(task.old or Document(name, ""), task.new).to_json()
+    expectations = _expectations(engine.check(task.new, []).to_json()) if task.is_host else []
+    faults = _errors(diagnostics) + _unmet(name, expectations)
+    only_library_moved = task.old is not None and task.old.text == task.new.text
+    columns = {
+        "result": {"diff": diff, "diagnostics": diagnostics, "expectations": expectations},
+        "faults": faults,
+        "notable": bool(faults) or not (only_library_moved and diff["equivalent"]),
+    }
+    return Outcome(columns, {})
+
+
+def analyse(task: CombinationTask) -> Outcome:
+    name = (task.container or task.hosts[0]).name
+    nothing = {"complete": True, "diagnostics": [], "profiles": []}
+    check: Json = engine.check(task.container, task.hosts).to_json() if task.container else nothing
+    compiled = compile_artefacts(task.hosts, task.container, task.mode, task.own_namespace)
+    known = task.known_fingerprints
+
+    everything = [
+        one | {"profile": each["name"]} for each in check["profiles"] for one in each["findings"]
+    ]
+    findings = [one for one in everything if one["fingerprint"] not in known]
+    all_notes = [note.to_json() for note in compiled.notes]
+    notes = [one for one in all_notes if one["severity"] == "error" or _mark(one) not in known]
+    all_limits = [
+        (
+            group,
+            [
+                note.to_json()
+                for note in limits(task.hosts, task.container, task.mode, task.own_namespace, facts)
+            ],
+        )
+        for group, facts in task.groups
+    ]
+    new_limits = [
+        group | {"notes": new}
+        for group, found in all_limits
+        if (new := [one for one in found if _mark(one) not in known])
+    ]
+    expectations = _expectations(check)
+    faults = _errors(check["diagnostics"]) or [
+        *(
+            []
+            if check["complete"]
+            else [f"`{name}` is undecided: the analysis ran out of its budget"]
+        ),
+        *_unmet(name, expectations),
+        *(
+            f"`{name}` cannot be compiled: {one['message']}"
+            for one in notes
+            if one["severity"] == "error"
+        ),
+    ]
+    contents, build = _build(compiled)
+    if not contents and not faults:
+        faults = [f"`{name}` cannot be compiled for any node: {compiled.reason}"]
+    marks = {
+        _mark(one) for found in (all_notes, *(each for _, each in all_limits)) for one in found
+    }
+    build["fingerprints"] = sorted(marks | {one["fingerprint"] for one in everything})
+    columns = {
+        **Counter(one["severity"] for one in findings),
+        "blocked_fingerprints": sorted(
+            {one["fingerprint"] for one in findings if one["severity"] == "blocked"}
+        ),
+        "faults": faults,
+        "notable": bool(findings or faults or notes or new_limits),
+        "build": build,
+        "result": {
+            "complete": check["complete"],
+            "not_analysed": sorted(
+                {kind for each in check["profiles"] for kind in each["not_analysed"]}
+            ),
+            "findings": findings,
+            "unchanged_findings": len(everything) - len(findings),
+            "expectations": expectations,
+            "diagnostics": check["diagnostics"],
+            "stacked": compiled.stacked,
+            "form_reason": compiled.reason,
+            "notes": notes,
+            "limits": new_limits,
+        },
+    }
+    return Outcome(columns, contents)
+
+
+def _build(compiled: Compiled) -> tuple[dict[str, bytes], Json]:
+    contents, hashes, unsupported = {}, {}, {}
+    for feature_class, variant in compiled.variants.items():
+        if isinstance(variant, Policy):
+            hashes[feature_class], content = artefacts.encode(variant)
+            contents[hashes[feature_class]] = content
+        else:
+            unsupported[feature_class] = variant.reason
+    return contents, {"stacked": compiled.stacked, "artefacts": hashes, "unsupported": unsupported}
+
+
+def _mark(note: Json) -> str:
+    """Stands in for a fingerprint, so that a note is not new each time."""
+    return f"{note['code']} {note['source']['text'] if note['source'] else note['message']}"
+
+
+def _expectations(check: Json) -> list[Json]:
+    return [one for each in check["profiles"] for one in each["expectations"]]
+
+
+def _unmet(name: str, expectations: list[Json]) -> list[str]:
+    return [
+        f"the expectation on line {one['source']['line']} of `{name}` is {one['result']}:"
+        f" {one['message']}"
+        for one in expectations
+        if one["result"] != "met"
+    ]
+
+
+def _errors(diagnostics: list[Json]) -> list[str]:
+    return [
+        f"`{one['file']}`, line {one['line']}: {one['message']}"
+        for one in diagnostics
+        if one["severity"] == "error"
+    ]

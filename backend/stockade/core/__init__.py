@@ -1,0 +1,1 @@
+"""Settings, database, jobs, wake-ups and errors: what every domain stands on."""

@@ -1,0 +1,52 @@
+"""Runs the policy engine in other processes, so that no input can stall a server's threads."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from pebble import ProcessExpired, ProcessPool
+
+from stockade.core.errors import Undecided
+
+Result = TypeVar("Result")
+
+
+class Compute:
+    """A pool that starts on first use. Functions, arguments and results must pickle."""
+
+    def __init__(self, processes: int) -> None:
+        self._pool = ProcessPool(
+            max_workers=processes,
+            initializer=_end_with_parent,
+            context=multiprocessing.get_context("spawn"),
+        )
+        self._starting = threading.Lock()
+
+    def run(self, function: Callable[..., Result], *arguments: object, seconds: float) -> Result:
+        with self._starting:
+            future = self._pool.schedule(function, list(arguments), timeout=seconds)
+        try:
+            result: Result = future.result()
+        except TimeoutError:
+            raise Undecided(f"the analysis was stopped after {seconds:g} seconds") from None
+        except ProcessExpired:
+            raise Undecided("the analysis process ended without an answer") from None
+        return result
+
+    def close(self) -> None:
+        self._pool.stop()  # type: ignore[no-untyped-call]  # pebble leaves it unannotated
+        self._pool.join()
+
+
+def _end_with_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()

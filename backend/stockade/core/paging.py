@@ -1,0 +1,24 @@
+"""One page of a query, with the size of the whole."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sqlalchemy import Select, func, select
+
+from stockade.core.database import Transaction
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class Window:
+    limit: int
+    offset: int
+
+
+def count(tx: Transaction, query: Select[Row]) -> int:
+    return tx.scalar(select(func.count()).select_from(query.order_by(None).subquery())) or 0
+
+
+def fetch(tx: Transaction, query: Select[Row], window: Window) -> tuple[list[Row], int]:
+    return list(tx.scalars(query.limit(window.limit).offset(window.offset))), count(tx, query)

@@ -1,0 +1,1 @@
+"""Answers about text that need not be saved, and the host by container matrix."""

@@ -1,0 +1,92 @@
+import uuid
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from stockade.accounts.web import Viewer
+from stockade.core.web import AppContext, Paged, Read, Search
+from stockade.editor import service, work
+from stockade.editor.schemas import Draft, DraftCheck, Matrix, MatrixCell, PathQuestion
+from stockade.policy import engine
+from stockade.profiles import service as profiles
+from stockade.profiles.results import Check, Formatted, QueryAnswer, Symbols
+from stockade.profiles.service import EDITOR_SECONDS
+
+router = APIRouter(tags=["editor"])
+Hosts = Annotated[list[uuid.UUID], Query(max_length=service.MATRIX_HOSTS)]
+
+
+@router.post("/editor/check")
+def check_draft(tx: Read, context: AppContext, caller: Viewer, draft: Draft) -> DraftCheck:
+    hosts = service.hosts_for(tx, caller, draft)
+    result = context.editor_compute.run(
+        work.lint_and_check,
+        service.document(tx, draft),
+        [profiles.document(tx, host) for host in hosts],
+        seconds=EDITOR_SECONDS,
+    )
+    return DraftCheck.model_validate(result | {"hosts": hosts})
+
+
+@router.post("/editor/query")
+def query_draft(tx: Read, context: AppContext, caller: Viewer, asked: PathQuestion) -> QueryAnswer:
+    """What the text and its hosts together allow on each path, and which lines decide."""
+    hosts = [profiles.document(tx, host) for host in service.hosts_for(tx, caller, asked)]
+    draft = service.document(tx, asked)
+    result = context.editor_compute.run(
+        engine.query, draft, asked.paths, asked.profile, hosts, seconds=EDITOR_SECONDS
+    )
+    return QueryAnswer.model_validate(result.to_json())
+
+
+@router.post("/editor/symbols")
+def list_symbols(tx: Read, context: AppContext, _: Viewer, draft: Draft) -> Symbols:
+    text = service.document(tx, draft)
+    result = context.editor_compute.run(engine.symbols, text, seconds=EDITOR_SECONDS)
+    return Symbols.model_validate(result.to_json())
+
+
+@router.post("/editor/format")
+def format_draft(tx: Read, context: AppContext, _: Viewer, draft: Draft) -> Formatted:
+    text = service.document(tx, draft)
+    result = context.editor_compute.run(engine.format, text, seconds=EDITOR_SECONDS)
+    return Formatted.model_validate(result.to_json())
+
+
+@router.get("/matrix")
+def get_matrix(
+    tx: Read, caller: Viewer, window: Paged, q: Search = "", host: Search = ""
+) -> Matrix:
+    """The axes, with at most 20 hosts. Each row's cells come from `/revisions/{id}/counts`."""
+    return service.matrix(tx, caller, q, host, window)
+
+
+@router.get("/revisions/{revision_id}/counts")
+def count_findings(
+    tx: Read, context: AppContext, caller: Viewer, revision_id: uuid.UUID, host_revision_id: Hosts
+) -> list[MatrixCell]:
+    """Findings by severity against each host alone."""
+    container = profiles.document(tx, profiles.revision(tx, caller, revision_id))
+    hosts = [
+        profiles.document(tx, each) for each in service.host_revisions(tx, caller, host_revision_id)
+    ]
+    cells = context.job_compute.run(
+        work.count_findings, container, hosts, seconds=3 * EDITOR_SECONDS
+    )
+    return [
+        MatrixCell(host_revision_id=host, **cell)
+        for host, cell in zip(host_revision_id, cells, strict=True)
+    ]
+
+
+@router.get("/revisions/{revision_id}/check")
+def check_revision(
+    tx: Read, context: AppContext, caller: Viewer, revision_id: uuid.UUID, host_revision_id: Hosts
+) -> Check:
+    """Against these hosts together."""
+    container = profiles.document(tx, profiles.revision(tx, caller, revision_id))
+    hosts = [
+        profiles.document(tx, each) for each in service.host_revisions(tx, caller, host_revision_id)
+    ]
+    result = context.job_compute.run(engine.check, container, hosts, seconds=EDITOR_SECONDS)
+    return Check.model_validate(result.to_json())

@@ -1,0 +1,1 @@
+"""Enrolled machines, their containers, and what they report."""

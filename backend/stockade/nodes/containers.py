@@ -1,0 +1,148 @@
+"""Containers as people see them: within their teams' scopes, and never fresher than is true."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, Select, String, case, false, or_, select, true, type_coerce
+from sqlalchemy.orm import contains_eager
+
+from stockade.accounts import teams
+from stockade.accounts.principal import Principal
+from stockade.bindings import service as bindings
+from stockade.bindings.models import BindingVersion, Choice, Recipe
+from stockade.bindings.selectors import Workload
+from stockade.core.database import Transaction
+from stockade.core.errors import NotFound
+from stockade.nodes import service as nodes
+from stockade.nodes.models import Container, Node, Protection
+from stockade.nodes.schemas import BindingRef, Connection, ContainerDetail, ContainerOut
+
+_NOT_RUNNING = (Protection.stopped, Protection.start_refused)
+
+
+def visible(tx: Transaction, caller: Principal) -> ColumnElement[bool]:
+    """For a query that joins containers with their nodes."""
+    return or_(
+        false(),
+        *(
+            nodes.in_scope(scope)
+            & (Container.namespace.in_(scope.namespaces) if scope.namespaces else true())
+            for scope in teams.scopes(tx, caller)
+        ),
+    )
+
+
+def protection_of(container: Container) -> Protection:
+    heard = nodes.connection_of(container.node) == Connection.connected
+    return (
+        container.protection
+        if heard or container.protection == Protection.stopped
+        else Protection.stale
+    )
+
+
+def protection_column() -> ColumnElement[str]:
+    heard = nodes.connection_column() == Connection.connected.value
+    return case(
+        (
+            heard | (Container.protection == Protection.stopped),
+            type_coerce(Container.protection, String),
+        ),
+        else_=Protection.stale.value,
+    )
+
+
+def search(
+    tx: Transaction,
+    caller: Principal,
+    text: str = "",
+    node_id: uuid.UUID | None = None,
+    protection: Protection | None = None,
+) -> Select[Container]:
+    query = _with_nodes().where(visible(tx, caller))
+    query = query.where(Container.node_id == node_id) if node_id else query
+    query = query.where(protection_column() == protection.value) if protection else query
+    if text:
+        query = query.where(
+            Container.name.icontains(text, autoescape=True)
+            | Container.image.icontains(text, autoescape=True)
+            | Container.runtime_id.startswith(text, autoescape=True)
+        )
+    stopped = Container.protection == Protection.stopped
+    return query.order_by(stopped, Container.name, Container.created_at.desc(), Container.id)
+
+
+def _with_nodes() -> Select[Container]:
+    return select(Container).join(Container.node).options(contains_eager(Container.node))
+
+
+def get(tx: Transaction, caller: Principal, container_id: uuid.UUID) -> Container:
+    container = tx.scalar(search(tx, caller).where(Container.id == container_id))
+    if container is None:
+        raise NotFound("container")
+    return container
+
+
+def running(tx: Transaction) -> Iterator[tuple[Container, Workload]]:
+    """Every team's, as last reported."""
+    query = _with_nodes().where(
+        Container.protection.not_in(_NOT_RUNNING), Node.revoked_at.is_(None)
+    )
+    for each in tx.scalars(query.order_by(Container.name).execution_options(yield_per=2_000)):
+        yield (
+            each,
+            Workload(
+                each.node.labels, each.name, each.image_references, each.labels, each.namespace
+            ),
+        )
+
+
+def describe(tx: Transaction, containers: Sequence[Container]) -> list[ContainerOut]:
+    ids = {uuid.UUID(each) for container in containers for each in container.binding_ids}
+    query = select(BindingVersion.binding_id, BindingVersion.name).order_by(BindingVersion.since)
+    rows = tx.execute(query.where(BindingVersion.binding_id.in_(ids)))
+    refs = {str(binding_id): BindingRef(id=binding_id, name=name) for binding_id, name in rows}
+    described = []
+    for container in containers:
+        derived = {
+            "protection": protection_of(container),
+            "reported_protection": container.protection,
+            "reported_at": container.node.last_seen_at,
+            "node_sync": nodes.sync_of(container.node),
+            "bindings": [refs[each] for each in container.binding_ids if each in refs],
+        }
+        stored = {
+            name: getattr(container, name) for name in ContainerOut.model_fields.keys() - derived
+        }
+        described.append(ContainerOut.model_validate(stored | derived))
+    return described
+
+
+def describe_fully(tx: Transaction, container: Container) -> ContainerDetail:
+    applied = recipe_of(tx, container, container.applied_artefact)
+    desired = recipe_of(tx, container, container.desired_artefact)
+    layers = bindings.describe_recipes(tx, {each for each in (applied, desired) if each})
+    derived = dict(describe(tx, [container])[0]) | {
+        "applied": layers[applied] if applied else None,
+        "desired": layers[desired] if desired else None,
+    }
+    stored = {
+        name: getattr(container, name) for name in ContainerDetail.model_fields.keys() - derived
+    }
+    return ContainerDetail.model_validate(stored | derived)
+
+
+def recipe_of(tx: Transaction, container: Container, sha256: str) -> Recipe | None:
+    """Several recipes can compile to one artefact; the container's own newest names it best."""
+    node = container.node
+    if not sha256 or node.feature_class is None:
+        return None
+    own = Choice.container_binding_id.in_([uuid.UUID(each) for each in container.binding_ids])
+    choice = tx.scalar(
+        select(Choice)
+        .where(Choice.artefacts[node.feature_class].as_string() == sha256)
+        .where(Choice.since <= node.desired_generation)
+        .order_by(case((own, 0), else_=1), Choice.since.desc())
+        .limit(1)
+    )
+    return choice.recipe if choice else None

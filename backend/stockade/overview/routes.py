@@ -1,0 +1,61 @@
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import Field
+from sqlalchemy import ColumnElement, Select, func, select
+
+from stockade.accounts.web import Viewer
+from stockade.bindings import service as bindings
+from stockade.changes import service as changes
+from stockade.changes.models import UNDER_REVIEW
+from stockade.core import paging
+from stockade.core.database import Transaction
+from stockade.core.schemas import Output
+from stockade.core.web import Read
+from stockade.nodes import containers
+from stockade.nodes import service as nodes
+from stockade.nodes.models import Node, Protection
+from stockade.nodes.schemas import Connection, Sync
+from stockade.profiles import service as profiles
+from stockade.profiles.models import Profile
+
+router = APIRouter(tags=["overview"])
+
+
+class Overview(Output):
+    """Within the caller's teams and their scopes. A state that nothing is in is left out."""
+
+    profiles: int = Field(description="Without those that come with Stockade.")
+    bindings: int
+    changes_under_review: int
+    containers: dict[Protection, int]
+    connections: dict[Connection, int]
+    sync: dict[Sync, int] = Field(description="Of nodes that are not revoked.")
+
+
+@router.get("/overview")
+def get_overview(tx: Read, caller: Viewer) -> Overview:
+    own_profiles = profiles.search(caller, "", None, None, False).where(~Profile.is_builtin)
+    fleet = nodes.search(tx, caller)
+    return Overview.model_validate(
+        {
+            "profiles": paging.count(tx, own_profiles),
+            "bindings": paging.count(tx, bindings.search(caller, "", None, None)),
+            "changes_under_review": paging.count(
+                tx, changes.search(caller, "", list(UNDER_REVIEW))
+            ),
+            "containers": _tally(tx, containers.search(tx, caller), containers.protection_column()),
+            "connections": _tally(tx, fleet, nodes.connection_column()),
+            "sync": _tally(tx, fleet.where(Node.revoked_at.is_(None)), nodes.sync_column()),
+        }
+    )
+
+
+def _tally(tx: Transaction, query: Select[Any], state: ColumnElement[str]) -> dict[str, int]:
+    states = (
+        query.with_only_columns(state.label("state"), maintain_column_froms=True)
+        .order_by(None)
+        .subquery()
+    )
+    counts = select(states.c.state, func.count()).group_by(states.c.state)
+    return dict(tx.execute(counts).all())

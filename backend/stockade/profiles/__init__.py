@@ -1,0 +1,1 @@
+"""Named policy text with immutable revisions."""

@@ -1,0 +1,117 @@
+"""Turns an uploaded `apparmor.d` into profiles, and its subfolders into their library."""
+
+import uuid
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from stockade.accounts.models import Role
+from stockade.accounts.principal import Principal
+from stockade.core.context import Context
+from stockade.core.database import Transaction
+from stockade.core.errors import StockadeError
+from stockade.libraries import service as libraries
+from stockade.libraries.bundle import Bundle
+from stockade.libraries.models import Origin
+from stockade.policy.engine import Document
+from stockade.profiles import service
+from stockade.profiles.models import Layer
+from stockade.profiles.schemas import ImportedFile, NewProfile, ProfileImport
+
+_LEFTOVERS = (
+    "~",
+    "README",
+    ".dpkg-old",
+    ".dpkg-new",
+    ".dpkg-dist",
+    ".dpkg-bak",
+    ".rpmnew",
+    ".rpmsave",
+)
+
+
+@dataclass(frozen=True)
+class Destination:
+    team_id: uuid.UUID
+    layer: Layer
+    library_version_id: uuid.UUID | None
+    """Used when the upload brings no includes, or the caller may not add a library."""
+    library_name: str
+    update_existing: bool
+
+
+def import_bundle(
+    context: Context, caller: Principal, bundle: Bundle, to: Destination
+) -> ProfileImport:
+    """Each file has a transaction of its own, so that one bad file holds up no other."""
+    service.require_author(caller, to.team_id, to.layer)
+    includes = [path for path in bundle.files if "/" in path]
+    adds_library = bool(includes) and caller.has(caller.platform_team_id, Role.author)
+    results = [
+        ImportedFile(path=each.path, result="skipped", detail=each.reason)
+        for each in bundle.skipped
+    ]
+    library = None
+    with context.database.write() as tx:
+        if adds_library:
+            library = libraries.import_bundle(
+                tx, caller.actor, to.library_name, bundle, Origin.upload
+            )
+        version_id = libraries.version(
+            tx, library.version.id if library else to.library_version_id
+        ).id
+        files = libraries.files(tx, version_id)
+    for path, text in bundle.files.items():
+        if "/" in path and adds_library:
+            results.append(ImportedFile(path=path, result="library"))
+        elif "/" in path:
+            detail = "it is an include file, and only the platform team adds libraries"
+            results.append(ImportedFile(path=path, result="skipped", detail=detail))
+        elif path.endswith(_LEFTOVERS):
+            results.append(ImportedFile(path=path, result="skipped", detail="it is not a profile"))
+        else:
+            results.append(
+                _import_file(context, caller, Document(path, text, files), version_id, to)
+            )
+    return ProfileImport(files=results, library=library)
+
+
+def _import_file(
+    context: Context, caller: Principal, draft: Document, version_id: uuid.UUID, to: Destination
+) -> ImportedFile:
+    try:
+        form = NewProfile(
+            name=draft.name, layer=to.layer, text=draft.text, library_version_id=version_id
+        )
+        service.require_valid(context.job_compute, draft)
+        with context.database.write() as tx:
+            return _store(tx, caller, form, version_id, to)
+    except ValidationError as error:
+        detail = f"its name is unusable: {error.errors()[0]['msg']}"
+        return ImportedFile(path=draft.name, result="failed", detail=detail)
+    except StockadeError as error:
+        found = error.details.get("diagnostics", [])
+        return ImportedFile(
+            path=draft.name, result="failed", detail=error.message, diagnostics=found
+        )
+
+
+def _store(
+    tx: Transaction, caller: Principal, form: NewProfile, version_id: uuid.UUID, to: Destination
+) -> ImportedFile:
+    existing = service.named(tx, to.team_id, form.name)
+    if existing is None:
+        created = service.create(tx, caller, to.team_id, form, "Imported")
+        return ImportedFile(path=form.name, result="created", profile_id=created.id)
+    result = ImportedFile(path=form.name, result="unchanged", profile_id=existing.id)
+    head = service.head(tx, existing)
+    if existing.layer != to.layer:
+        result.result, result.detail = "failed", f"a {existing.layer} profile has this name"
+    elif (head.text, head.library_version_id) == (form.text, version_id):
+        return result
+    elif to.update_existing:
+        service.save(tx, caller, existing.id, head.number, form.text, version_id, "Imported")
+        result.result = "updated"
+    else:
+        result.result, result.detail = "skipped", "a different profile has this name"
+    return result

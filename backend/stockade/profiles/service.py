@@ -1,0 +1,264 @@
+import uuid
+from collections.abc import Collection
+from itertools import islice
+
+from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy.orm import undefer
+
+from stockade.accounts.models import Role
+from stockade.accounts.principal import Principal
+from stockade.core.clock import now
+from stockade.core.compute import Compute
+from stockade.core.database import Transaction
+from stockade.core.errors import Conflict, Forbidden, Invalid, NotFound
+from stockade.libraries import service as libraries
+from stockade.libraries.models import LibraryVersion
+from stockade.policy import builtin, engine
+from stockade.policy.engine import Document
+from stockade.profiles.models import Kind, Layer, Profile, Revision
+from stockade.profiles.results import Diagnostic
+from stockade.profiles.schemas import (
+    NewProfile,
+    ProfileEdit,
+    ProfileOut,
+    ProfileSummary,
+    RevisionOut,
+)
+from stockade.trail import service as trail
+
+RUNTIME_DEFAULT = "runtime-default"
+EDITOR_SECONDS = 20
+
+
+def visible(caller: Principal) -> ColumnElement[bool]:
+    """Host profiles surround every team's containers, so every team may read them."""
+    return Profile.team_id.in_(caller.roles) | (Profile.layer == Layer.host)
+
+
+def search(
+    caller: Principal, text: str, layer: Layer | None, team_id: uuid.UUID | None, archived: bool
+) -> Select[Profile]:
+    query = select(Profile).where(visible(caller), Profile.name.icontains(text, autoescape=True))
+    query = query.filter_by(layer=layer) if layer else query
+    query = query.filter_by(team_id=team_id) if team_id else query
+    return query.filter_by(archived=archived).order_by(Profile.name, Profile.id)
+
+
+def get(tx: Transaction, caller: Principal, profile_id: uuid.UUID) -> Profile:
+    profile = tx.scalar(select(Profile).where(visible(caller), Profile.id == profile_id))
+    if profile is None:
+        raise NotFound("profile")
+    return profile
+
+
+def get_to_edit(tx: Transaction, caller: Principal, profile_id: uuid.UUID) -> Profile:
+    profile = get(tx, caller, profile_id)
+    require_author(caller, profile.team_id, profile.layer)
+    if profile.is_builtin:
+        raise Forbidden(f"`{profile.name}` comes with Stockade; save your edit as a new profile")
+    return profile
+
+
+def require_author(caller: Principal, team_id: uuid.UUID, layer: Layer) -> None:
+    if layer == Layer.host:
+        caller.require_platform(Role.author)
+        if team_id != caller.platform_team_id:
+            raise Invalid("host profiles belong to the platform team")
+    caller.require(team_id, Role.author)
+
+
+def named(tx: Transaction, team_id: uuid.UUID, name: str) -> Profile | None:
+    return tx.scalar(select(Profile).filter_by(team_id=team_id, name=name))
+
+
+def numbered(tx: Transaction, profile: Profile, number: int) -> Revision:
+    query = select(Revision).filter_by(profile_id=profile.id, number=number)
+    found = tx.scalar(query.options(undefer(Revision.text)))
+    if found is None:
+        raise NotFound("revision")
+    return found
+
+
+def head(tx: Transaction, profile: Profile) -> Revision:
+    return numbered(tx, profile, profile.head_number)
+
+
+def history(profile: Profile) -> Select[Revision]:
+    return select(Revision).filter_by(profile_id=profile.id).order_by(Revision.number.desc())
+
+
+def revision(tx: Transaction, caller: Principal, revision_id: uuid.UUID) -> Revision:
+    query = select(Revision).join(Profile).where(visible(caller), Revision.id == revision_id)
+    found = tx.scalar(query)
+    if found is None:
+        raise NotFound("revision")
+    return found
+
+
+def revisions(
+    tx: Transaction, ids: Collection[uuid.UUID | None], *, with_text: bool = False
+) -> dict[uuid.UUID, Revision]:
+    """By id, whoever they belong to."""
+    query = select(Revision).options(undefer(Revision.text)) if with_text else select(Revision)
+    found: dict[uuid.UUID, Revision] = {}
+    remaining = iter({each for each in ids if each})
+    while batch := list(islice(remaining, 5_000)):  # databases limit a statement's parameters
+        found |= {each.id: each for each in tx.scalars(query.where(Revision.id.in_(batch)))}
+    return found
+
+
+def document(tx: Transaction, source: Revision) -> Document:
+    return Document(
+        source.profile.name, source.text, libraries.files(tx, source.library_version_id)
+    )
+
+
+def describe(tx: Transaction, profile: Profile) -> ProfileOut:
+    summary = ProfileSummary.model_validate(profile)
+    return ProfileOut(**dict(summary), head=RevisionOut.model_validate(head(tx, profile)))
+
+
+def require_valid(compute: Compute, draft: Document) -> None:
+    result = compute.run(engine.lint, draft, seconds=EDITOR_SECONDS).to_json()
+    found = [Diagnostic.model_validate(each) for each in result["diagnostics"]]
+    if errors := [each for each in found if each.severity == "error"]:
+        place = errors[0].via or errors[0]
+        message = f"line {place.line}, column {place.column}: {errors[0].message}"
+        raise Invalid(message, code="invalid_policy", diagnostics=errors)
+    if not result["profiles"]:
+        message = "the text declares no profile; put the rules inside `profile NAME { ... }`"
+        raise Invalid(message, code="invalid_policy", diagnostics=[])
+
+
+def create(
+    tx: Transaction, caller: Principal, team_id: uuid.UUID, form: NewProfile, message: str = ""
+) -> Profile:
+    """The text has passed `require_valid`."""
+    require_author(caller, team_id, form.layer)
+    tx.lock("profiles")
+    if form.name == RUNTIME_DEFAULT or named(tx, team_id, form.name):
+        raise Conflict(f"a profile is already called `{form.name}`", code="name_taken")
+    profile = Profile(
+        team_id=team_id,
+        name=form.name,
+        description=form.description,
+        kind=form.kind,
+        layer=form.layer,
+        head_number=1,
+        updated_at=now(),
+    )
+    tx.add(profile)
+    tx.flush()
+    _add(tx, caller, profile, form.text, libraries.version(tx, form.library_version_id), message)
+    return profile
+
+
+def save(
+    tx: Transaction,
+    caller: Principal,
+    profile_id: uuid.UUID,
+    base_number: int,
+    text: str,
+    library_version_id: uuid.UUID,
+    message: str,
+) -> Revision:
+    """The text has passed `require_valid`. Saving what is there already adds nothing."""
+    tx.lock("profiles")
+    profile = get_to_edit(tx, caller, profile_id)
+    current = head(tx, profile)
+    if current.number != base_number:
+        raise Conflict(
+            f"{current.author} saved revision {current.number} while you were editing",
+            code="stale_revision",
+            head=RevisionOut.model_validate(current),
+        )
+    if (text, library_version_id) == (current.text, current.library_version_id):
+        return current
+    added = _add(tx, caller, profile, text, libraries.version(tx, library_version_id), message)
+    profile.head_number, profile.updated_at = added.number, now()
+    return added
+
+
+def repin(tx: Transaction, caller: Principal, old: Revision, library: LibraryVersion) -> Revision:
+    """The same text with another library. It becomes the head only once it is rolled out."""
+    tx.lock("profiles")
+    existing = tx.scalar(
+        select(Revision).filter_by(repins_id=old.id, library_version_id=library.id)
+    )
+    message = f"Revision {old.number} with {library.library.name} version {library.number}"
+    return existing or _add(tx, caller, old.profile, old.text, library, message, repins_id=old.id)
+
+
+def adopt_repin(tx: Transaction, repinned: Revision) -> None:
+    tx.lock("profiles")
+    profile = repinned.profile
+    tx.refresh(profile)
+    if head(tx, profile).id == repinned.repins_id:
+        profile.head_number, profile.updated_at = repinned.number, now()
+
+
+def _add(
+    tx: Transaction,
+    caller: Principal | None,
+    profile: Profile,
+    text: str,
+    library: LibraryVersion,
+    message: str,
+    repins_id: uuid.UUID | None = None,
+) -> Revision:
+    last = tx.scalar(select(func.max(Revision.number)).filter_by(profile_id=profile.id))
+    added = Revision(
+        profile=profile,
+        number=(last or 0) + 1,
+        text=text,
+        library_version=library,
+        message=message,
+        author=caller.username if caller else trail.SYSTEM,
+        author_id=caller.user_id if caller else None,
+        repins_id=repins_id,
+    )
+    tx.add(added)
+    tx.flush()
+    trail.record(
+        tx,
+        caller.actor if caller else trail.SYSTEM,
+        "profile.revised" if last else "profile.created",
+        profile.name,
+        profile.id,
+        team_id=profile.team_id,
+        revision=added.number,
+    )
+    return added
+
+
+def edit(tx: Transaction, caller: Principal, profile_id: uuid.UUID, form: ProfileEdit) -> Profile:
+    profile = get_to_edit(tx, caller, profile_id)
+    changes = form.model_dump(exclude_none=True)
+    for name, value in changes.items():
+        setattr(profile, name, value)
+    trail.record(
+        tx,
+        caller.actor,
+        "profile.edited",
+        profile.name,
+        profile.id,
+        team_id=profile.team_id,
+        **changes,
+    )
+    return profile
+
+
+def add_runtime_default(tx: Transaction, team_id: uuid.UUID, library: LibraryVersion) -> Revision:
+    profile = Profile(
+        team_id=team_id,
+        name=RUNTIME_DEFAULT,
+        description="The host layer of a container that no host binding covers.",
+        kind=Kind.apparmor,
+        layer=Layer.host,
+        is_builtin=True,
+        head_number=1,
+        updated_at=now(),
+    )
+    tx.add(profile)
+    tx.flush()
+    return _add(tx, None, profile, builtin.runtime_default(), library, "")

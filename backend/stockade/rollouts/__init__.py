@@ -1,0 +1,1 @@
+"""Carries a generation of policy to the nodes that it concerns."""

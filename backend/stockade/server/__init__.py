@@ -1,0 +1,1 @@
+"""Puts the domains together into processes: API, worker, scheduler and gateway."""

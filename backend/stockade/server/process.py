@@ -1,0 +1,140 @@
+"""Runs roles as threads of this process, or as its children. If one ends, all do."""
+
+import logging
+import multiprocessing
+import multiprocessing.connection
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+
+import structlog
+
+from stockade.accounts import install
+from stockade.core.context import Context
+from stockade.core.errors import CannotStart
+from stockade.core.settings import Settings
+from stockade.server import schema
+from stockade.server.queue import create_queue
+from stockade.server.roles import ROLES
+
+STOP_SECONDS = 5
+log = structlog.get_logger()
+
+
+def run(settings: Settings, names: Sequence[str]) -> None:
+    _configure_logging()
+    stop = _stop_signal()
+    context = Context(settings)
+    failures: list[BaseException] = []
+    threads = []
+    try:
+        schema.prepare(context)
+        create_queue(context)
+        for name in names:
+            threads.append(_start(context, name, stop, failures))
+        if "api" in names and not stop.is_set():
+            _welcome(context)
+        stop.wait()
+    finally:
+        stop.set()
+        for name, thread in zip(names, threads, strict=False):
+            # A job that is cut short runs again, so nothing waits for the queue's threads.
+            thread.join(STOP_SECONDS if name in ("api", "gateway") else 0)
+        context.close()
+    if failures:
+        raise failures[0]
+
+
+def _start(
+    context: Context, name: str, stop: threading.Event, failures: list[BaseException]
+) -> threading.Thread:
+    started = threading.Event()
+
+    def body() -> None:
+        try:
+            if not stop.is_set():
+                ROLES[name](context, stop, started.set)
+            if not stop.is_set():
+                raise RuntimeError(f"the {name} role ended by itself")
+        except BaseException as error:  # noqa: BLE001  # the main thread raises it
+            failures.append(error)
+        finally:
+            stop.set()
+            started.set()
+
+    thread = threading.Thread(target=body, name=name, daemon=True)
+    thread.start()
+    started.wait()
+    return thread
+
+
+def run_as_children(settings: Settings) -> None:
+    stop = _stop_signal()
+    context = Context(settings)
+    schema.prepare(context)
+    context.close()
+    spawn = multiprocessing.get_context("spawn")
+    children = [spawn.Process(target=_child, args=(settings, name), name=name) for name in ROLES]
+    for child in children:
+        child.start()
+    while not stop.is_set() and all(child.is_alive() for child in children):
+        multiprocessing.connection.wait([child.sentinel for child in children], timeout=0.5)
+    ended = [] if stop.is_set() else [child.name for child in children if not child.is_alive()]
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.join()
+    if ended:
+        raise CannotStart(f"the {ended[0]} process ended, so the others were stopped")
+
+
+def _child(settings: Settings, name: str) -> None:
+    try:
+        run(settings, [name])
+    except CannotStart as error:
+        sys.exit(f"stockade: {error}")
+
+
+def _stop_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From another thread: the handler may interrupt one that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    if parent := multiprocessing.parent_process():
+
+        def follow_parent() -> None:
+            parent.join()
+            stop.set()
+
+        threading.Thread(target=follow_parent, daemon=True).start()
+    return stop
+
+
+def _welcome(context: Context) -> None:
+    url = context.settings.console_url
+    with context.database.write() as tx:
+        token = install.new_setup_token(tx) if install.needs_setup(tx) else None
+    print(f"Stockade is running at {url}")
+    if token:
+        print(f"Create the first admin with this one-time link:\n\n    {url}/setup#token={token}\n")
+    else:
+        print("Sign in there. If no admin can, run `stockade admin reset-password USER`.")
+    sys.stdout.flush()
+
+
+def _configure_logging() -> None:
+    logging.basicConfig(
+        level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s"
+    )
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.format_exc_info,  # without local variables, which may be secrets
+            structlog.dev.ConsoleRenderer(colors=False)
+            if sys.stderr.isatty()
+            else structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )

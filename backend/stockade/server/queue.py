@@ -1,0 +1,45 @@
+"""Celery: on Redis, or on a broker inside this process."""
+
+import uuid
+
+from celery import Celery
+
+from stockade.changes import tasks as changes
+from stockade.core import jobs
+from stockade.core.context import Context
+
+KINDS = changes.KINDS
+SWEEP_TASK = "stockade.sweep_jobs"
+SWEEP_SECONDS = 10
+
+
+def create_queue(context: Context) -> Celery:
+    redis_url = context.settings.redis_url
+    app = Celery("stockade", broker=redis_url.get_secret_value() if redis_url else "memory://")
+    app.conf.update(
+        broker_transport_options={"socket_connect_timeout": 2}
+        if redis_url
+        else {"polling_interval": 0.05},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        task_ignore_result=True,
+        worker_enable_remote_control=False,
+        beat_schedule={
+            "sweep": {
+                "task": SWEEP_TASK,
+                "schedule": SWEEP_SECONDS,
+                "options": {"expires": SWEEP_SECONDS},
+            }
+        },
+    )
+    app.set_default()  # without this, other threads' tasks are received and never run
+
+    @app.task(name=jobs.RUN_TASK, shared=False)
+    def run_job(job_id: str) -> None:
+        jobs.run(context, KINDS, uuid.UUID(job_id))
+
+    @app.task(name=SWEEP_TASK, shared=False)
+    def sweep_jobs() -> None:
+        jobs.sweep(context)
+
+    return app

@@ -1,0 +1,126 @@
+"""A private PostgreSQL and Redis on loopback, for one test run."""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import redis
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, what=None):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
+        time.sleep(0.05)
+    return value
+
+
+def program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    found = debian[-1] if debian else shutil.which(name)
+    assert found, f"`{name}` is not installed; `make test` installs or names what is missing"
+    return str(found)
+
+
+@contextmanager
+def running(command, stop=signal.SIGTERM, **options):
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
+    try:
+        yield process
+    finally:
+        process.send_signal(stop)
+        try:
+            process.wait(30)
+        finally:
+            process.kill()
+
+
+class Postgres:
+    def __init__(self, port):
+        self._port = port
+        self._numbers = itertools.count()
+
+    def url(self, name):
+        return f"postgresql://stockade@127.0.0.1:{self._port}/{name}"
+
+    def answers(self):
+        try:
+            psycopg.connect(self.url("postgres")).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def create_database(self, template="template0"):
+        name = f"test{next(self._numbers)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
+        return name
+
+
+@contextmanager
+def postgres(durable=False):
+    with tempfile.TemporaryDirectory(prefix="stockade-postgres-") as folder:
+        # PostgreSQL refuses to run as root.
+        user = {"user": "nobody"} if os.geteuid() == 0 else {}
+        if user:
+            shutil.chown(folder, **user)
+        quiet = {"stdout": subprocess.DEVNULL, "cwd": folder, **user}
+        create = ["-D", "data", "-U", "stockade", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        subprocess.run([program("initdb"), *create], check=True, **quiet)
+        port = free_port()
+        options = [
+            "-D",
+            "data",
+            "-p",
+            str(port),
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            *([] if durable else ["-F"]),
+        ]
+        with running(
+            [program("postgres"), *options], signal.SIGINT, stderr=subprocess.DEVNULL, **quiet
+        ):
+            server = Postgres(port)
+            wait_until(server.answers)
+            yield server
+
+
+class Redis:
+    def __init__(self, port):
+        self._port = port
+        self._numbers = itertools.count()
+
+    def answers(self):
+        try:
+            return redis.Redis("127.0.0.1", self._port).ping()
+        except redis.ConnectionError:
+            return False
+
+    def new_url(self):
+        return f"redis://127.0.0.1:{self._port}/{next(self._numbers)}"
+
+
+@contextmanager
+def redis_server():
+    port = free_port()
+    options = ["--port", str(port), "--bind", "127.0.0.1", "--save", "", "--databases", "256"]
+    with running([program("redis-server"), *options], stdout=subprocess.DEVNULL):
+        server = Redis(port)
+        wait_until(server.answers)
+        yield server
