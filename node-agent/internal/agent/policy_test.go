@@ -128,6 +128,19 @@ func TestStacksAndChangesOfFormWaitForARestart(t *testing.T) {
 	}
 }
 
+func TestAProcessWithAStackedLabelIsNotTrustedToFollowASecondRevision(t *testing.T) {
+	w := newWorld(t)
+	w.apply(fake.Bind(1, fake.Merged("/1 r,")))
+	web := w.Run(fake.Container{Name: "web"})
+	stacked := w.Fake.Spawn(web.Cgroup(), web.Label+"//&unconfined")
+	w.apply(fake.Bind(2, fake.Merged("/2 r,")))
+	w.shows(web, enforced, "")
+	w.apply(fake.Bind(3, fake.Merged("/3 r,")))
+	w.shows(web, restartNeeded, "may have missed a revision")
+	w.Fake.Kill(stacked)
+	w.shows(web, enforced, "")
+}
+
 func TestAContainerThatIsNoLongerBoundFallsToTheEmptyChoice(t *testing.T) {
 	w := newWorld(t)
 	desired := w.apply(fake.Bind(1, fake.Merged("/a r,")))

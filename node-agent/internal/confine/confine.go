@@ -159,6 +159,7 @@ func (c Confiner) replace(ctx context.Context, record *state.Record, hash string
 			return errOvertaken
 		}
 		current.Retired, current.SharedPid = retired, record.SharedPid
+		current.Replacements++
 		return c.load(current, hash, build)
 	})
 }

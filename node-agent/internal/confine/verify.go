@@ -18,6 +18,8 @@ type Reading struct {
 	Record *state.Record
 	// Drift says how the kernel differs. Empty when it does not.
 	Drift string
+	// Lagging names a process that may have missed a replacement.
+	Lagging string
 	// Auditing is true when a profile is in complain mode, as it was asked to be.
 	Auditing bool
 	// Own is the content of a granted namespace, and OwnChanged whether the container altered it.
@@ -145,6 +147,10 @@ func (c Confiner) compareLabels(reading *Reading, pid int) error {
 			return err
 		}
 		confined = confined || err == nil
+		// A kernel fault: a stacked label follows only the first replacement, and nothing shows it.
+		if reading.Record.Replacements > 1 && len(apparmor.ParseLabel(label)) > 1 {
+			reading.Lagging = fmt.Sprintf("process %d runs under the stack `%s`, and may have missed a revision", thread, label)
+		}
 	}
 	if !confined {
 		return ErrNoWorkload

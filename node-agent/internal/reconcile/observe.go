@@ -117,7 +117,7 @@ func (r *Reconciler) judge(now progress, container docker.Container) *wire.Conta
 	if selectErr == nil && (match.Bound() || reading.Record != nil) {
 		row.DesiredArtefactSha256, choiceErr = match.Artefact(now.seen)
 	}
-	if reading.Record != nil && readErr == nil && reading.Drift == "" {
+	if reading.Record != nil && readErr == nil && reading.Drift == "" && reading.Lagging == "" {
 		row.AppliedArtefactSha256, row.NamespaceGranted = reading.Record.Artefact, reading.Record.GrantsNamespace
 	}
 
@@ -131,6 +131,8 @@ func (r *Reconciler) judge(now progress, container docker.Container) *wire.Conta
 		row.Protection, reason = now.judgeUnconfined(container, match, choiceErr)
 	case row.DesiredArtefactSha256 != reading.Record.Artefact:
 		row.Protection, reason = now.judgeOutdated(reading.Record, match, row.DesiredArtefactSha256, choiceErr)
+	case reading.Lagging != "":
+		row.Protection, reason = wire.Protection_PROTECTION_RESTART_NEEDED, errors.New(reading.Lagging)
 	case reading.OwnChanged:
 		row.Protection = wire.Protection_PROTECTION_OWN_POLICY
 		reason = errors.New("the container has changed the policy in its namespace; the host layer holds")

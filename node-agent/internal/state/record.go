@@ -37,6 +37,8 @@ type Record struct {
 	Profiles        []apparmor.Expected `json:"profiles,omitempty"`
 	// Retired lists earlier artefacts, newest first, whose children are still loaded.
 	Retired []string `json:"retired,omitempty"`
+	// Replacements counts the loads since the container started.
+	Replacements int `json:"replacements,omitempty"`
 	// Periods is the last few loads, oldest first.
 	Periods []Period `json:"periods,omitempty"`
 }
