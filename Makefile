@@ -9,6 +9,8 @@ GRPC_PORT ?= $(or $(STOCKADE_GRPC_PORT),8443)
 
 .PHONY: help run setup test test-fast test-kernel lint generate agent lab bench migration pins packages
 .NOTPARALLEL:
+# Tests start hundreds of Python processes, and each would compile everything again.
+unexport PYTHONDONTWRITEBYTECODE
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
@@ -82,6 +84,7 @@ $(BIN)/python:
 .venv/.runtime: requirements.txt pyproject.toml | $(BIN)/python
 	@echo "Installing Python packages into .venv"
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@$(BIN)/python -m compileall -q backend/stockade
 	@touch $@
 
 .venv/.development: requirements-dev.txt .venv/.runtime

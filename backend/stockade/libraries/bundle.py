@@ -21,6 +21,8 @@ _TARBALLS = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2")
 _INCLUDE_FOLDERS = ("abstractions", "tunables", "abi", "local")
 # Compiled policy, and links that only say how the machine loads its profiles.
 _IGNORED_FOLDERS = ("cache", "disable", "force-complain", ".git", "__MACOSX")
+PLACEHOLDER = ".keep"
+_HERE = PurePosixPath()
 _LINK = "it is a link or a special file; add the file that it points to"
 
 
@@ -28,6 +30,7 @@ _LINK = "it is a link or a special file; add the file that it points to"
 class Bundle:
     files: dict[str, str] = field(default_factory=dict)
     skipped: list[SkippedFile] = field(default_factory=list)
+    _folders: set[PurePosixPath] = field(default_factory=set)
     _seen: int = 0
     _bytes: int = 0
 
@@ -60,13 +63,28 @@ class Bundle:
         self._count(len(content))
         if _wanted(name):
             self.files[str(path)] = text
+        self._folders.add(path.parent)
         return None
+
+    def add_folder(self, name: str) -> None:
+        self._count(0)
+        path = PurePosixPath(name.lstrip("/"))
+        if ".." not in path.parts and name.isprintable():
+            self._folders.add(path)
+
+    def with_empty_folders(self, root: PurePosixPath = _HERE) -> "Bundle":
+        """`include <folder>` needs the folder, so a hidden file stands for each empty one."""
+        filled = {folder for name in self.files for folder in PurePosixPath(name).parents}
+        for folder in sorted(self._folders - filled):
+            if root in folder.parents and _wanted(f"{folder}/file"):
+                self.files[f"{folder}/{PLACEHOLDER}"] = ""
+        return self
 
     def rooted(self) -> "Bundle":
         """With paths relative to the `apparmor.d` folder, however deep that was packed."""
         root = _root([PurePosixPath(path) for path in self.files])
         result = Bundle(skipped=list(self.skipped))
-        for name, text in sorted(self.files.items()):
+        for name, text in sorted(self.with_empty_folders(root).files.items()):
             if (path := PurePosixPath(name)).is_relative_to(root):
                 result.files[str(path.relative_to(root))] = text
             else:
@@ -103,7 +121,7 @@ def _unpack(bundle: Bundle, name: str, content: bytes) -> None:
         with tarfile.open(fileobj=io.BytesIO(content), tarinfo=_BoundedHeader) as archive:
             for member in archive:
                 if member.isdir():
-                    bundle._count(0)
+                    bundle.add_folder(member.name)
                 elif member.size > MAX_FILE_BYTES:
                     bundle.skip(member.name, "it is larger than 1 MB", member.size)
                 elif member.isreg() and (file := archive.extractfile(member)):
@@ -130,18 +148,20 @@ def from_folder(folder: Path) -> Bundle:
     bundle = Bundle()
     for path in _walk(folder):
         name = path.relative_to(folder).as_posix()
-        if path.is_symlink() or not path.is_file():
-            bundle.skip(name, _LINK)
-            continue
         try:
-            with path.open("rb") as file:
-                bundle.add(name, file.read(MAX_FILE_BYTES + 1))
+            if path.is_symlink() or not (path.is_file() or path.is_dir()):
+                bundle.skip(name, _LINK)
+            elif path.is_dir():
+                bundle.add_folder(name)
+            else:
+                with path.open("rb") as file:
+                    bundle.add(name, file.read(MAX_FILE_BYTES + 1))
         except OSError as error:
             bundle.skip(name, f"it cannot be read: {error.strerror}")
-    return bundle
+    return bundle.with_empty_folders()
 
 
 def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if name not in _IGNORED_FOLDERS)
-        yield from (Path(parent, name) for name in sorted(names))
+        yield from (Path(parent, name) for name in [*folders, *sorted(names)])

@@ -47,6 +47,7 @@ def accept(tx: Transaction, node: Node, offer: LibraryOffer) -> None:
         bundle = Bundle()
         for path in sorted(offer.files):
             bundle.add(path, offer.files[path])
+        bundle.with_empty_folders()
         result = libraries.import_bundle(
             tx, request.actor, request.name, bundle, Origin.node, node.hostname
         )

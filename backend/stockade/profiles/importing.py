@@ -11,7 +11,7 @@ from stockade.core.context import Context
 from stockade.core.database import Transaction
 from stockade.core.errors import StockadeError
 from stockade.libraries import service as libraries
-from stockade.libraries.bundle import Bundle
+from stockade.libraries.bundle import PLACEHOLDER, Bundle
 from stockade.libraries.models import Origin
 from stockade.policy.engine import Document
 from stockade.profiles import service
@@ -45,7 +45,7 @@ def import_bundle(
 ) -> ProfileImport:
     """Each file has a transaction of its own, so that one bad file holds up no other."""
     service.require_author(caller, to.team_id, to.layer)
-    includes = [path for path in bundle.files if "/" in path]
+    includes = [path for path in bundle.files if "/" in path and not path.endswith(PLACEHOLDER)]
     adds_library = bool(includes) and caller.has(caller.platform_team_id, Role.author)
     results = [
         ImportedFile(path=each.path, result="skipped", detail=each.reason)
@@ -62,6 +62,8 @@ def import_bundle(
         ).id
         files = libraries.files(tx, version_id)
     for path, text in bundle.files.items():
+        if path.endswith(f"/{PLACEHOLDER}"):
+            continue
         if "/" in path and adds_library:
             results.append(ImportedFile(path=path, result="library"))
         elif "/" in path:
@@ -89,6 +91,8 @@ def _import_file(
     except ValidationError as error:
         detail = f"its name is unusable: {error.errors()[0]['msg']}"
         return ImportedFile(path=draft.name, result="failed", detail=detail)
+    except service.NoProfile:
+        return ImportedFile(path=draft.name, result="skipped", detail="it declares no profile")
     except StockadeError as error:
         found = error.details.get("diagnostics", [])
         return ImportedFile(

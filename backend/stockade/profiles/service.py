@@ -30,6 +30,10 @@ RUNTIME_DEFAULT = "runtime-default"
 EDITOR_SECONDS = 20
 
 
+class NoProfile(Invalid):
+    code = "invalid_policy"
+
+
 def visible(caller: Principal) -> ColumnElement[bool]:
     """Host profiles surround every team's containers, so every team may read them."""
     return Profile.team_id.in_(caller.roles) | (Profile.layer == Layer.host)
@@ -127,7 +131,7 @@ def require_valid(compute: Compute, draft: Document) -> None:
         raise Invalid(message, code="invalid_policy", diagnostics=errors)
     if not result["profiles"]:
         message = "the text declares no profile; put the rules inside `profile NAME { ... }`"
-        raise Invalid(message, code="invalid_policy", diagnostics=[])
+        raise NoProfile(message, diagnostics=[])
 
 
 def create(

@@ -172,7 +172,7 @@ def test_a_moved_base_voids_the_approval_and_an_unrelated_change_does_not(site):
     _, change = bind(site)
     site.approver.approve(change, roll_out=False)
 
-    site.approver.approve(bind(site, name="unrelated")[1])
+    site.approver.approve(bind(site, profile("/tmp/ r,"), "unrelated")[1])
     site.settle()
     assert site.author.get(f"/changes/{change['id']}")["state"] == "approved"
 

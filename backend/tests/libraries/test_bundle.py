@@ -36,6 +36,14 @@ def test_the_root_is_the_folder_that_holds_the_include_folders():
     assert [each.path for each in found.skipped] == ["backup/notes"]
 
 
+def test_an_empty_folder_is_kept_for_the_includes_that_name_it():
+    folders = [
+        {"name": name, "type": tarfile.DIRTYPE} for name in (".", "aa", "aa/web.d", "aa/cache")
+    ]
+    found = read(*folders, {"name": "aa/web"}, {"name": "aa/other.d/.gitkeep"})
+    assert list(found.files) == ["other.d/.keep", "web", "web.d/.keep"]
+
+
 def test_what_a_mac_adds_is_ignored():
     found = read(
         {"name": "aa/web"},

@@ -8,6 +8,8 @@ import threading
 from contextlib import contextmanager
 
 import pytest
+from argon2 import PasswordHasher
+from argon2.profiles import CHEAPEST
 from pydantic import SecretStr
 from sqlalchemy import func, select
 
@@ -86,10 +88,11 @@ def _served(request, tmp_path_factory):
 
 
 @pytest.fixture
-def site(_served, tmp_path):
-    from stockade.accounts import install
+def site(_served, tmp_path, monkeypatch):
+    from stockade.accounts import install, passwords
     from stockade.core.database import Database
 
+    monkeypatch.setattr(passwords, "_hasher", PasswordHasher.from_parameters(CHEAPEST))
     context, copy_of_seeded = _served
     context.database.engine.dispose()
     context.settings = copy_of_seeded(tmp_path / "data")
