@@ -316,6 +316,7 @@ func TestTheLibraryIsTheRegularFilesOfSubfolders(t *testing.T) {
 		fake.Write(t, filepath.Join(dir, path), path)
 	}
 	fake.Check(t, os.Symlink(dir+"/../secret", dir+"/abstractions/link"))
+	fake.Check(t, os.Mkdir(dir+"/empty.d", 0o755))
 	w.report(func(*wire.StateReport) bool { return true })
 	ask := func(id string) (offer *wire.LibraryOffer) {
 		w.console.AskForLibrary(id)
@@ -329,7 +330,8 @@ func TestTheLibraryIsTheRegularFilesOfSubfolders(t *testing.T) {
 		})
 		return offer
 	}
-	if offer := ask("first"); len(offer.Files) != 1 || string(offer.Files["abstractions/base"]) != "abstractions/base" {
+	offer := ask("first")
+	if _, kept := offer.Files["empty.d/.keep"]; !kept || len(offer.Files) != 2 || string(offer.Files["abstractions/base"]) != "abstractions/base" {
 		t.Errorf("got %v", offer)
 	}
 	fake.Write(t, dir+"/tunables/huge", strings.Repeat("x", 8<<20))

@@ -27,6 +27,12 @@ func readLibrary(dir, requestID string) *wire.LibraryOffer {
 			if err == nil && entry.IsDir() && slices.Contains(notIncludes, path) {
 				return fs.SkipDir
 			}
+			if err == nil && entry.IsDir() && path != "." && utf8.ValidString(path) {
+				// Profiles include empty folders, which a list of files cannot otherwise show.
+				if inside, err := fs.ReadDir(root.FS(), path); err == nil && len(inside) == 0 {
+					files[path+"/.keep"] = nil
+				}
+			}
 			if err != nil || !entry.Type().IsRegular() || !strings.Contains(path, "/") || !utf8.ValidString(path) {
 				return err
 			}

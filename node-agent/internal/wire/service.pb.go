@@ -274,6 +274,7 @@ type LibraryOffer struct {
 	// From the request.
 	RequestId string `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Content by relative path: the regular files in the folder's subfolders, 8 MiB at most.
+	// An empty folder is shown by an empty file `.keep` in it.
 	Files map[string][]byte `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Why there are none.
 	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
