@@ -116,11 +116,17 @@ class Guest:
         """Have Docker running, with IMAGE imported."""
         if self._docker is not None and self._docker.running():
             return
-        self._docker = docker = self.start("exec dockerd --iptables=false --bridge=none")
-        listening = "grep -q 'API listen on' " + docker.log
-        self.wait_for(f"{listening} || ! kill -0 {docker.pid}", BOOT_SECONDS)
-        if not docker.running():
-            raise LabError(f"Docker did not start:\n{docker.output()}")
+        deadline = time.monotonic() + BOOT_SECONDS
+        while True:
+            self._docker = docker = self.start("exec dockerd --iptables=false --bridge=none")
+            listening = f"grep -q 'API listen on' {docker.log}"
+            self.wait_for(f"{listening} || ! kill -0 {docker.pid}", BOOT_SECONDS)
+            if docker.running():
+                break
+            # dockerd gives containerd 15 s, which emulation on a busy machine can exceed.
+            too_slow = "timeout waiting for containerd" in (output := docker.output())
+            if not too_slow or time.monotonic() > deadline:
+                raise LabError(f"Docker did not start:\n{output}")
         self.run(f"docker image inspect {IMAGE} || bash /lab/import-image {IMAGE}")
 
     def stop_docker(self) -> None:

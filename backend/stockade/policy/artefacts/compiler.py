@@ -7,7 +7,7 @@ from stockade.policy.apparmor.document import Document
 from stockade.policy.artefacts.features import (
     DIALECTS,
     FEATURE_CLASSES,
-    PRIORITIES,
+    INDISPENSABLE,
     UNSUPPORTED,
     UNSUPPORTED_REASON,
     Dialect,
@@ -23,7 +23,7 @@ from stockade.policy.artefacts.model import (
     Unsupported,
     Unusable,
 )
-from stockade.policy.artefacts.parser_limits import PRIORITIES_REASON, older_parser_notes
+from stockade.policy.artefacts.parser_limits import older_parser_notes
 from stockade.policy.artefacts.plan import Plan, write
 from stockade.policy.artefacts.stacked import stack
 from stockade.policy.artefacts.verification import verify
@@ -101,8 +101,9 @@ def _variants(form: _Form, extensions: frozenset[str]) -> dict[str, Policy | Uns
     written = {extensions: form.policy}
 
     def variant(dialect: Dialect) -> Policy | Unsupported:
-        if PRIORITIES in extensions - dialect.extensions:
-            return Unsupported(PRIORITIES_REASON)
+        for extension, reason in INDISPENSABLE.items():
+            if extension in extensions - dialect.extensions:
+                return Unsupported(reason)
         if (usable := extensions & dialect.extensions) not in written:
             written[usable] = write(form.plan, usable)
         return written[usable]

@@ -1,14 +1,17 @@
 """Rules that a node loads, or is spared, without enforcing them as written."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from stockade.policy.apparmor.rules import (
     CapabilityRule,
+    MountRule,
     NetworkRule,
     Rule,
     UnixRule,
 )
 from stockade.policy.apparmor.source import quoted
+from stockade.policy.apparmor.vocabulary import PROPAGATION
 from stockade.policy.artefacts.features import ADDRESSES, Dialect
 from stockade.policy.artefacts.kinds import SINCE_APPARMOR_4, is_blanket, kind_of
 from stockade.policy.artefacts.layers import Layer
@@ -26,6 +29,19 @@ _FEATURES: Mapping[str, tuple[str, ...]] = {
     "io_uring": ("io_uring/mask",),
 }
 _HELP = "do not rely on it on these nodes"
+
+
+def widened_mounts(layer: Layer, parser_version: str) -> Iterator[Note]:
+    """CVE-2016-1585, which AppArmor 3.0.10 and 3.1.4 corrected."""
+    if not re.match(r"3\.(0\.[0-9]|1\.[0-3])(?![0-9])", parser_version):
+        return
+    for rule in layer.rules():
+        if isinstance(rule, MountRule) and rule.operation == "mount" and not rule.deny:
+            options = [word for words in rule.options for word in words]
+            if any(word.endswith(("bind", "move", *PROPAGATION)) for word in options):
+                message = "with this parser the rule also allows a plain mount at the same place"
+                help = "upgrade to AppArmor 3.0.10, 3.1.4 or later"
+                yield Note("rule-widened", "warning", message, help, rule.source)
 
 
 def unenforced_rules(layer: Layer, dialect: Dialect, features: Mapping[str, str]) -> Iterator[Note]:

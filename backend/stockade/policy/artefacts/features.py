@@ -1,17 +1,24 @@
 """The few kinds of node that need different text, and the ABI that an artefact carries."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
-from stockade.policy.apparmor.rules import FileRule, NetworkRule, Rule
-from stockade.policy.apparmor.vocabulary import CAPABILITIES, FAMILIES, SIGNALS
+from stockade.policy.apparmor.rules import FileRule, MountRule, NetworkRule, Rule
+from stockade.policy.apparmor.vocabulary import CAPABILITIES, FAMILIES, PROPAGATION, SIGNALS
 from stockade.policy.artefacts.kinds import SINCE_APPARMOR_4, kind_of
 
-# What a policy may use beyond AppArmor 3: the classes in SINCE_APPARMOR_4, and these two.
+# What a policy may use beyond AppArmor 3: the classes in SINCE_APPARMOR_4, and these.
 ADDRESSES = "addresses"
+NEWER_MOUNTS = "newer mounts"
 PRIORITIES = "priorities"
+# Those that no text for an older parser can stand in for, and what to say then.
+INDISPENSABLE = {
+    PRIORITIES: "`priority=` needs apparmor_parser 4.1 or later",
+    NEWER_MOUNTS: "a mount rule has options that need apparmor_parser 4.0 or later",
+}
+_NEWER_OPTIONS = {"nostrictatime", "lazytime", "nolazytime", "symfollow", "nosymfollow"}
 
 
 @dataclass(frozen=True)
@@ -24,8 +31,8 @@ class Dialect:
 
 
 DIALECTS = (
-    Dialect("parser-4.1", (4, 1), SINCE_APPARMOR_4 | {ADDRESSES, PRIORITIES}),
-    Dialect("parser-4.0", (4, 0), SINCE_APPARMOR_4 | {ADDRESSES}),
+    Dialect("parser-4.1", (4, 1), SINCE_APPARMOR_4 | {ADDRESSES, NEWER_MOUNTS, PRIORITIES}),
+    Dialect("parser-4.0", (4, 0), SINCE_APPARMOR_4 | {ADDRESSES, NEWER_MOUNTS}),
     Dialect("parser-3", (3, 0), frozenset()),
 )
 UNSUPPORTED = "unsupported"
@@ -45,6 +52,20 @@ def feature_class(parser_version: str, kernel_features: Collection[str]) -> str:
     """The key of `Compiled.variants` for a node."""
     dialect = dialect_of(parser_version, kernel_features)
     return dialect.name if dialect else UNSUPPORTED
+
+
+def extensions_of(rule: Rule) -> Iterator[str]:
+    """What the rule's own syntax needs, beside its class."""
+    if rule.priority:
+        yield PRIORITIES
+    if isinstance(rule, NetworkRule) and rule.fine_grained:
+        yield ADDRESSES
+    elif isinstance(rule, MountRule):
+        options = {word for words in (*rule.options, *rule.options_in) for word in words}
+        # Version 3 takes the place whose propagation changes only after `->`.
+        propagates = any(word.endswith(PROPAGATION) for word in options)
+        if options & _NEWER_OPTIONS or (propagates and rule.device and rule.point is None):
+            yield NEWER_MOUNTS
 
 
 def spell(rule: Rule, extensions: frozenset[str]) -> Rule | None:
@@ -103,15 +124,16 @@ def abi_text(extensions: frozenset[str]) -> str:
     features = dict(_APPARMOR_3)
     for extension in extensions:
         features |= _EXTENSION_FEATURES.get(extension, {})
-    return _nested(features)
+    return features_text(features)
 
 
-def _nested(features: Mapping[str, str]) -> str:
+def features_text(features: Mapping[str, str]) -> str:
+    """The parser's form of a folder of feature files, given by their paths."""
     folders: dict[str, dict[str, str]] = {}
     for path, value in sorted(features.items()):
         name, _, rest = path.partition("/")
         folders.setdefault(name, {})[rest] = value
     return "".join(
-        f"{name} {{{inside[''] + chr(10) if '' in inside else _nested(inside)}}}\n"
+        f"{name} {{{inside[''] if '' in inside else features_text(inside)}}}\n"
         for name, inside in folders.items()
     )

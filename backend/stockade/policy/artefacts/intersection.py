@@ -65,7 +65,7 @@ def _narrowed(rule: Rule, host: tuple[Rule, ...], notes: list[Note]) -> list[Rul
     if not whole and rule.source.text:
         message = f"the host layer allows {'only part' if parts else 'none'} of this rule"
         notes.append(narrowing_note(rule, message))
-    return [rule] * whole + [replace(part, source=rule.source) for part in parts]
+    return [rule] * whole + [part.placed(source=rule.source) for part in parts]
 
 
 def narrowing_note(rule: Rule, message: str) -> Note:

@@ -52,11 +52,15 @@ def kind_of(rule: Rule) -> str:
     return _KINDS[type(rule)]
 
 
-@lru_cache(maxsize=4096)
 def is_blanket(rule: Rule) -> bool:
     """Whether the rule speaks of its whole class, to allow or to deny."""
     if isinstance(rule, FileRule):
         return rule.path is None and rule.who is None
+    return _is_bare(rule)
+
+
+@lru_cache(maxsize=4096)
+def _is_bare(rule: Rule) -> bool:
     return replace(rule, audit=False, deny=False, priority=0) == BLANKETS.get(kind_of(rule))
 
 

@@ -16,17 +16,17 @@ from stockade.policy.apparmor.rules import (
     AllRule,
     ChangeProfileRule,
     FileRule,
-    NetworkRule,
     RlimitRule,
     Rule,
 )
 from stockade.policy.apparmor.source import Source, quoted
-from stockade.policy.artefacts.features import ADDRESSES, PRIORITIES, text_of
+from stockade.policy.artefacts.features import extensions_of, text_of
 from stockade.policy.artefacts.kinds import BLANKETS, SINCE_APPARMOR_4, kind_of, leaves_profile
 from stockade.policy.artefacts.model import PLACEHOLDER_STEM, Note, Unusable
 from stockade.policy.automata.budget import OverBudget
 
 STACK = "//&"
+_MAX_RULE_LENGTH = 16_000
 
 # How a features file says that a class is mediated. Files and capabilities always are.
 _ABI_MARKS = {
@@ -160,13 +160,8 @@ def _layer(name: str, policy: Policy, unmediated: frozenset[str]) -> Layer:
         if profile.parent is None and profile.name not in reachable
     ]
     profiles = tuple(profile for profile in whole.profiles if profile.name in reachable)
-    rules = [rule for profile in profiles for rule in profile.rules]
-    extensions = set(SINCE_APPARMOR_4 - unmediated)
-    if any(isinstance(rule, NetworkRule) and rule.fine_grained for rule in rules):
-        extensions.add(ADDRESSES)
-    if any(rule.priority for rule in rules):
-        extensions.add(PRIORITIES)
-    return Layer(name, profiles, frozenset(extensions), tuple(notes))
+    used = {name for profile in profiles for rule in profile.rules for name in extensions_of(rule)}
+    return Layer(name, profiles, SINCE_APPARMOR_4 - unmediated | used, tuple(notes))
 
 
 def _require_usable(name: str, policy: Policy) -> None:
@@ -186,6 +181,12 @@ def _require_usable(name: str, policy: Policy) -> None:
             if PLACEHOLDER_STEM in text:
                 message = f"the word {quoted(PLACEHOLDER_STEM)} is reserved"
                 raise Unusable(Note("reserved-word", "error", message, "use another name", source))
+            if len(text) > _MAX_RULE_LENGTH:
+                message = (
+                    f"with its variables written out this has over {_MAX_RULE_LENGTH:,} characters"
+                )
+                help = "apparmor_parser reads no longer word; split the rule or its variables"
+                raise Unusable(Note("rule-too-long", "error", message, help, source))
 
 
 def _parents_first(policy: Policy) -> Iterator[Profile]:
@@ -228,7 +229,11 @@ def _spelled_out(profile: Profile, unmediated: frozenset[str]) -> Profile:
     if len({rule.priority for rule in rules if not isinstance(rule, RlimitRule)}) == 1:
         rules = [replace(rule, priority=0) if rule.priority else rule for rule in rules]
     weakest = min((rule.priority for rule in rules), default=0)
-    unsaid = BLANKETS if "default_allow" in profile.flags else sorted(unmediated)
+    unsaid = sorted(unmediated)
+    if "default_allow" in profile.flags:
+        unsaid = list(BLANKETS)
+        # The `ix` in `file,` would clash with a transition on a glob, unless that outranks it.
+        weakest -= any(map(leaves_profile, rules))
     rules += [replace(BLANKETS[kind], priority=weakest, source=profile.source) for kind in unsaid]
     # Made anew, because an alias copies them too, and no artefact has an alias.
     rules += expansion.change_profile_rules(rules)

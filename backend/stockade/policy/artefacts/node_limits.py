@@ -9,12 +9,12 @@ from stockade.policy.apparmor.globs import matches, parse_glob
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule, FileRule, Rule
 from stockade.policy.apparmor.source import PolicyError, quoted
-from stockade.policy.artefacts.enforcement import unenforced_rules
-from stockade.policy.artefacts.features import PRIORITIES, UNSUPPORTED_REASON, dialect_of
+from stockade.policy.artefacts.enforcement import unenforced_rules, widened_mounts
+from stockade.policy.artefacts.features import UNSUPPORTED_REASON, dialect_of
 from stockade.policy.artefacts.kinds import leaves_profile
 from stockade.policy.artefacts.layers import Layer, load_layer, may_overlap, target_names
 from stockade.policy.artefacts.model import Mode, Note, Unusable
-from stockade.policy.artefacts.parser_limits import PRIORITIES_REASON
+from stockade.policy.artefacts.parser_limits import unloadable
 from stockade.policy.artefacts.peers import RUNTIME_LABELS, STOP_SIGNALS, covers_signal
 
 _RUNTIME_PROGRAMS = tuple(
@@ -59,11 +59,9 @@ def limits(
         message = "this kernel cannot stack profiles, which audit mode and a namespace need"
         notes.append(Note("cannot-load", "error", message, "use Linux 4.13 or later"))
     for layer in (*host_layers, *own):
-        if PRIORITIES in layer.extensions - dialect.extensions:
-            source = next(rule.source for rule in layer.rules() if rule.priority)
-            help = "remove the priorities, or upgrade AppArmor on these nodes"
-            notes.append(Note("cannot-load", "error", PRIORITIES_REASON, help, source))
+        notes += unloadable(layer, dialect)
         notes += unenforced_rules(layer, dialect, node.features)
+        notes += widened_mounts(layer, node.parser_version)
         notes += _unused_attachments(layer, attachments)
         if node.no_new_privileges:
             notes += _refused_transitions(layer)

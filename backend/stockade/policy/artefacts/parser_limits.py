@@ -1,17 +1,29 @@
-"""What the text for apparmor_parser 3 has to leave out. Such a node may enrol at any time."""
+"""What an older apparmor_parser cannot load, and what its text has to leave out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from stockade.policy.apparmor.rules import NetworkRule
 from stockade.policy.apparmor.source import quoted
+from stockade.policy.artefacts.features import DIALECTS, INDISPENSABLE, Dialect, extensions_of
 from stockade.policy.artefacts.kinds import SINCE_APPARMOR_4, kind_of
 from stockade.policy.artefacts.layers import Layer
 from stockade.policy.artefacts.model import Note
 
-PRIORITIES_REASON = "`priority=` needs apparmor_parser 4.1 or later"
+
+def unloadable(layer: Layer, dialect: Dialect) -> Iterator[Note]:
+    for extension, reason in INDISPENSABLE.items():
+        if extension in layer.extensions - dialect.extensions:
+            source = next(r.source for r in layer.rules() if extension in extensions_of(r))
+            help = "rewrite the rule, or upgrade AppArmor on these nodes"
+            yield Note("cannot-load", "error", reason, help, source)
 
 
 def older_parser_notes(layer: Layer) -> Iterator[Note]:
+    """Said whatever the nodes have now: an older one may enrol after the change is approved."""
+    for note in unloadable(layer, DIALECTS[-1]):
+        help = "a bound container does not start on a node with an older one"
+        yield replace(note, code="needs-apparmor-4", severity="note", help=help)
     if not layer.extensions:
         return
     help = "upgrade AppArmor on the nodes that must enforce it"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from stockade.policy.analysis.patterns import covers, overlap
 from stockade.policy.apparmor import expansion
@@ -26,7 +27,10 @@ from stockade.policy.artefacts.peers import PeerMap, with_peers
 from stockade.policy.artefacts.transitions import Transitions
 
 MAX_TARGETS = 12  # that one profile may name: the kernel's table has no more places
-HAT_RULES = tuple(expansion.hat_rules(NOWHERE, None))
+# apparmor_parser 4.1.0 aborts on file rules that together allow nothing. No file has this path.
+_NO_FILE = FileRule(path="/.", letters="r")
+HAT_RULES = tuple(r for r in expansion.hat_rules(NOWHERE, None) if isinstance(r, FileRule))
+_HAT_APPEND = replace(HAT_RULES[-1], letters="a")
 
 
 @dataclass(frozen=True)
@@ -94,25 +98,26 @@ def with_hat_rules(profiles: Sequence[Profile], notes: list[Note]) -> list[Profi
         added: list[Rule] = []
         if had and not gets:
             added = [replace(rule, implicit=False) for rule in HAT_RULES]
+            # A written `w` includes `a`, and the parser's own does not.
+            added += _undone(profile, _HAT_APPEND, [])
         elif gets and not had:
             added = [*HAT_RULES, *(deny for r in HAT_RULES for deny in _undone(profile, r, notes))]
         adjusted.append(replace(profile, rules=(*profile.rules, *added)) if added else profile)
     return adjusted
 
 
-def _undone(profile: Profile, added: Rule, notes: list[Note]) -> list[Rule]:
-    assert isinstance(added, FileRule) and added.path
-    letters = set("wa" if added.letters == "w" else added.letters)
+def _undone(profile: Profile, added: FileRule, notes: list[Note]) -> list[Rule]:
+    letters = set("wa" if added.letters in "wa" else added.letters)
     allowed = [
         rule.pattern
         for rule in profile.rules
         if isinstance(rule, FileRule) and not rule.deny and rule.who != "other"
-        if letters & set(rule.letters)
-        if overlap(rule.pattern, added.path) is not None
+        if letters & set(rule.letters) and not (rule.implicit and added.letters == "a")
+        if overlap(rule.pattern, added.pattern) is not None
     ]
     if not allowed:
         return [replace(added, implicit=False, deny=True, audit=True)]
-    if not any(covers(path, added.path) for path in allowed):
+    if not any(covers(path, added.pattern) for path in allowed):
         message = f"the profile gains a child, so AppArmor also allows it {quoted(added.text())}"
         help = "this only lets a program ask for another of the container's profiles"
         notes.append(Note("implicit-rule", "note", message, help, profile.source))
@@ -126,13 +131,13 @@ def write(plan: Plan, extensions: frozenset[str]) -> Policy:
         peer_placeholder=PEER_PLACEHOLDER,
         label=plan.label,
         stacked=plan.stacked,
-        profiles=tuple(_tree(tree, extensions) for tree in plan.trees),
+        profiles=tuple(_tree(tree, plan.host_rules, extensions) for tree in plan.trees),
         host_rules=_lines(plan.host_rules, extensions),
         grants_namespace=plan.grants_namespace,
     )
 
 
-def _tree(tree: Tree, extensions: frozenset[str]) -> PolicyProfile:
+def _tree(tree: Tree, host_rules: Sequence[Rule], extensions: frozenset[str]) -> PolicyProfile:
     top, *below = tree.profiles
 
     def written(profile: Profile, name: str) -> PolicyProfile:
@@ -140,10 +145,23 @@ def _tree(tree: Tree, extensions: frozenset[str]) -> PolicyProfile:
         detached = _header(replace(profile, attachment=None, xattrs=()), name, tree.mode)
         retired = detached if profile is not top and detached != header else ""
         rules = _lines(profile.rules, extensions)
+        if _may_allow_no_file(profile.rules, host_rules):
+            rules += _lines([_NO_FILE], extensions)
         return PolicyProfile(name, "", header, rules, (), tree.mode, tree.layer, retired)
 
     children = tuple(written(child, child.name.removeprefix(f"{top.name}//")) for child in below)
     return replace(written(top, top.name), namespace=tree.namespace, children=children)
+
+
+def _may_allow_no_file(own: Sequence[Rule], host_rules: Sequence[Rule]) -> bool:
+    files = [rule for rule in (*own, *host_rules) if isinstance(rule, FileRule)]
+    denied = tuple(rule.pattern for rule in files if rule.deny)
+    return bool(denied) and all(_covered(rule.pattern, denied) for rule in files if not rule.deny)
+
+
+@lru_cache(maxsize=1024)
+def _covered(pattern: str, denied: tuple[str, ...]) -> bool:
+    return any(covers(wide, pattern) for wide in denied)
 
 
 def _header(profile: Profile, name: str, mode: Mode) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from stockade.policy.analysis.lowering import is_exact
 from stockade.policy.analysis.patterns import covers
 from stockade.policy.apparmor.globs import escape, matches, parse_glob
 from stockade.policy.apparmor.policy import Profile
@@ -59,8 +60,10 @@ class Transitions:
             )
             help = "a hat is entered by its short name, and works unchanged"
             self._note(rule, "change-profile-narrowed", "warning", message, help)
-        # Without any such rule the parser would not add the files that the request is written to.
-        return [replace(rule, target=target) for target in targets or [self.names.unavailable]]
+        if not targets:
+            # Without any such rule the parser would not add the files that requests are written to.
+            return [replace(rule, mode=None, program=None, target=self.names.unavailable)]
+        return [replace(rule, target=target) for target in targets]
 
     def _note_unresolved(self, rule: FileRule) -> None:
         mode = (rule.exec_mode or "").lower()
@@ -184,7 +187,7 @@ def _taken(profile: Profile, wide: FileRule, path: str) -> bool:
     for rule in profile.rules:
         if not isinstance(rule, FileRule) or rule.deny or not rule.exec_mode or not rule.path:
             continue
-        if _is_exact(parse_glob(rule.path)) and matches(rule.path, path):
+        if is_exact(parse_glob(rule.path)) and matches(rule.path, path):
             if rule.who in (None, wide.who):
                 return True
             if wide.who is None:
@@ -192,17 +195,10 @@ def _taken(profile: Profile, wide: FileRule, path: str) -> bool:
     return False
 
 
-def _is_exact(expression: Expression) -> bool:
-    return all(
-        isinstance(item, bytes) or (isinstance(item, Choice) and all(map(_is_exact, item.arms)))
-        for item in expression
-    )
-
-
 def _paths(pattern: str) -> list[str] | None:
     """Every path of a pattern that has only literals and choices."""
     expression = parse_glob(pattern)
-    if not _is_exact(expression):
+    if not is_exact(expression):
         return None
     found = list(islice(_words(expression), _MAX_PATHS + 1))
     if len(found) > _MAX_PATHS:

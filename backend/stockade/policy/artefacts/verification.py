@@ -5,6 +5,7 @@ distinct line is read once, and the engine is asked only about classes where com
 does not already settle it.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -14,8 +15,8 @@ from stockade.policy.analysis.equivalence import Difference, differences
 from stockade.policy.apparmor.document import Document
 from stockade.policy.apparmor.policy import Policy as Resolved
 from stockade.policy.apparmor.policy import Profile
-from stockade.policy.apparmor.resolver import resolve
-from stockade.policy.apparmor.rules import Rule
+from stockade.policy.apparmor.resolver import resolve_afresh
+from stockade.policy.apparmor.rules import FileRule, Rule
 from stockade.policy.apparmor.source import quoted
 from stockade.policy.artefacts.features import spell, text_of
 from stockade.policy.artefacts.kinds import (
@@ -31,6 +32,10 @@ from stockade.policy.artefacts.plan import Plan
 from stockade.policy.artefacts.rendering import ABI_PATH, file_text
 
 _CACHED_LINES = 32_768
+# Most of the lines that no other profile has. They hold no variable, escape, quote or comment.
+_PLAIN_FILE_RULE = re.compile(
+    r"(?P<path>(?!.*//)/(?:,?[\w/.*?+~^{}\[\]-])*) (?P<letters>(?=\w)r?[wa]?k?m?),", re.ASCII
+)
 
 
 class _Line:
@@ -90,7 +95,7 @@ def _profiles(policy: Policy, top: PolicyProfile) -> Iterator[tuple[Profile, str
 
 @lru_cache(maxsize=64)
 def _resolved(text: str) -> tuple[Profile, ...]:
-    policy = resolve(Document("artefact", text, {ABI_PATH: ""}))
+    policy = resolve_afresh(Document("artefact", text, {ABI_PATH: ""}))
     if errors := policy.errors:
         raise Inexact(f"the text would not be valid: {errors[0].message}")
     return policy.profiles
@@ -99,6 +104,8 @@ def _resolved(text: str) -> tuple[Profile, ...]:
 @lru_cache(maxsize=_CACHED_LINES)
 def _read(text: str) -> tuple[_Line, ...]:
     """The line, then each rule that the parser adds because of it."""
+    if plain := _PLAIN_FILE_RULE.fullmatch(text):
+        return (_Line([FileRule(path=plain["path"], letters=plain["letters"])]),)
     profiles = _resolved.__wrapped__(f"profile line {{\n{text}\n}}")
     written = [rule for rule in profiles[0].rules if not rule.implicit]
     if len(profiles) != 1 or len({(kind_of(rule), rule.deny) for rule in written}) != 1:

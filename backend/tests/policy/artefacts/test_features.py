@@ -60,6 +60,27 @@ def test_priorities_are_stacked_and_need_a_parser_that_reads_them():
     assert "priority=1 /proc/kcore r," in lines(profiles(compiled, "parser-4.1")["app"])
 
 
+@pytest.mark.parametrize("rule", ["mount options=(lazytime) -> /a/,", "mount options=rslave /a/,"])
+def test_mount_rules_that_version_3_refuses(rule):
+    compiled = build(f"profile a {{ {rule} }}")
+    assert "4.0" in compiled.variants["parser-3"].reason
+    assert compiled.variants["parser-4.0"] is compiled.variants["parser-4.1"]
+    assert "needs-apparmor-4" in codes(compiled)
+
+
+def test_default_allow_yields_to_a_transition():
+    compiled = build("profile a flags=(default_allow) { /bin/* Cx -> c, profile c {} }")
+    assert "priority=-1 file," in lines(profiles(compiled, "parser-4.1")["app"])
+
+
+@pytest.mark.parametrize(
+    ("rules", "padded"),
+    [("", True), ("/sys/firmware/a r,", True), ("/a r,", False), ("file,", False)],
+)
+def test_no_profile_has_file_rules_that_allow_nothing(rules, padded):
+    assert ("/. r," in lines(profiles(build(f"profile a {{ {rules} }}"))[ROOT])) == padded
+
+
 def test_one_priority_throughout_is_none():
     compiled = build("profile a { priority=5 /proc/kcore r, }")
     assert "/proc/kcore r," in lines(profiles(compiled)[ROOT])

@@ -201,6 +201,9 @@ class TestExec:
         top = merged(f"profile a {{ {rule} profile kid {{}} }}")[ROOT]
         assert starting(top, "change") == {f"change_profile -> {ROOT}{end}," for end in targets}
 
+    def test_lost_targets_do_not_clash(self):
+        merged("profile a { change_profile safe /x -> b, change_profile unsafe /x -> c, }")
+
     def test_a_host_can_forbid_change_profile(self):
         host = f"profile h {{ {OPEN} deny change_profile, }}"
         top = merged("profile a { change_profile, profile kid {} }", [host])[ROOT]
@@ -306,10 +309,13 @@ def test_path_flags_are_the_hosts():
     [
         ("profile a { /a z, }", "invalid-policy"),
         ("include </etc/shadow>\nprofile a {}", "invalid-policy"),
+        (f"@{{A}}={'a' * 9000}\nprofile a {{ /@{{A}}/@{{A}} r, }}", "rule-too-long"),
+        ("profile a { /bin/a* ix, /bin/*b Ux, }", "invalid-policy"),
         ("# nothing", "no-profile"),
         (f"profile a {{ /etc/{PEER_PLACEHOLDER} r, }}", "reserved-word"),
         (f"profile a {{ ^{ID_PLACEHOLDER} {{}} }}", "reserved-word"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_unusable_text_gives_no_artefact(text, code):
     compiled = build(text)

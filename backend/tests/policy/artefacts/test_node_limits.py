@@ -61,6 +61,12 @@ def test_a_capability_that_the_kernel_lacks():
     assert found("capability perfmon,") == [("rule-widened", "capability perfmon,")]
 
 
+def test_parsers_that_widen_a_bind_mount():
+    rule = "mount options=(rw, bind) /a/ -> /b/,"
+    assert found(rule) == found(rule, parser="3.1.3") == [("rule-widened", rule)]
+    assert found(rule, parser="3.0.10") == found("mount fstype=tmpfs,") == []
+
+
 def test_what_cannot_be_loaded():
     assert found("/a r,", parser="2.13.6") == [("cannot-load", None)]
     assert found("/a r,", mode="audit", features=without("domain/stack")) == [("cannot-load", None)]
