@@ -39,7 +39,7 @@ export const theme = createTheme({
       defaultProps: { closeButtonProps: { "aria-label": "Close" } },
       styles: { title: { fontWeight: 600 } },
     },
-    InputWrapper: { styles: { required: { display: "none" } } },
+    InputWrapper: { defaultProps: { withAsterisk: false } },
     Table: { defaultProps: { verticalSpacing: 8, horizontalSpacing: "md" } },
   },
 });
@@ -53,5 +53,12 @@ export const cssVariables: CSSVariablesResolver = () => ({
     "--mantine-color-placeholder": "#767e8d",
     "--mantine-color-error": "#b42318",
   },
-  dark: { "--mantine-color-anchor": "#92a8ec", "--mantine-color-error": "#ff9b93" },
+  dark: {
+    "--mantine-color-anchor": "#92a8ec",
+    "--mantine-color-brand-light": "#252d47",
+    "--mantine-color-brand-light-hover": "#2d3758",
+    "--mantine-color-brand-light-color": "#a3b6f2",
+    "--mantine-color-placeholder": "#8790a0",
+    "--mantine-color-error": "#ff9b93",
+  },
 });

@@ -76,7 +76,12 @@ function Finding({ change, combination, finding }: Props & { finding: ReportFind
   );
 }
 
-function Results({ change, combination }: Props) {
+interface PanelProps extends Props {
+  /** Why its findings start folded. */
+  folded?: string;
+}
+
+function Results({ change, combination, folded }: PanelProps) {
   const { complete, not_analysed, counts, only_new, unchanged_findings, expectations } =
     combination;
   const rows = (met: boolean) =>
@@ -84,6 +89,11 @@ function Results({ change, combination }: Props) {
       .filter(({ result }) => (result === "met") === met)
       .map((expectation, index) => <ExpectationRow key={index} expectation={expectation} />);
   const met = rows(true);
+  const findings = (
+    <FindingList findings={combination.findings}>
+      {(finding) => <Finding change={change} combination={combination} finding={finding} />}
+    </FindingList>
+  );
   return (
     <>
       <Verdict
@@ -96,9 +106,11 @@ function Results({ change, combination }: Props) {
         <DiagnosticRow key={index} diagnostic={diagnostic} />
       ))}
       {rows(false)}
-      <FindingList findings={combination.findings}>
-        {(finding) => <Finding change={change} combination={combination} finding={finding} />}
-      </FindingList>
+      {folded && combination.findings.length > 0 ? (
+        <Fold summary={folded}>{findings}</Fold>
+      ) : (
+        findings
+      )}
       {met.length > 0 && <Fold summary={`${count(met.length, "expectation")} met`}>{met}</Fold>}
       {(unchanged_findings > 0 || combination.form_reason) && (
         <Row>
@@ -114,7 +126,8 @@ function Results({ change, combination }: Props) {
 }
 
 /** One container profile under one host layer. */
-export function CombinationPanel({ change, combination }: Props) {
+export function CombinationPanel(props: PanelProps) {
+  const { combination } = props;
   const { layers, counts, findings } = combination;
   return (
     <Panel
@@ -139,7 +152,7 @@ export function CombinationPanel({ change, combination }: Props) {
         </>
       }
     >
-      {combination.done ? <Results change={change} combination={combination} /> : <Loading />}
+      {combination.done ? <Results {...props} /> : <Loading />}
     </Panel>
   );
 }

@@ -1,5 +1,5 @@
 import { Group, Stack } from "@mantine/core";
-import type { ChangeOut, ReportOut } from "@/shared/api/schema";
+import type { ChangeOut, Combination, ReportOut } from "@/shared/api/schema";
 import { capitalise } from "@/shared/lib/format";
 import { Pager } from "@/shared/ui/data-table";
 import { Few } from "@/shared/ui/few";
@@ -33,6 +33,18 @@ function Faults({ failure, faults }: ReportOut) {
   );
 }
 
+const OPEN_PANELS = 8;
+
+const causesOf = ({ layers, findings }: Combination) =>
+  [layers.container?.id, ...findings.map(({ fingerprint }) => fingerprint)].join();
+
+/** A profile can meet several host layers with the same result, and a host change many profiles. */
+function reasonToFold(combination: Combination, earlier: Combination[]) {
+  if (earlier.map(causesOf).includes(causesOf(combination)))
+    return "The same findings as above for this profile";
+  return earlier.length < OPEN_PANELS ? undefined : "Findings";
+}
+
 export function ReportTab({ change }: { change: ChangeOut }) {
   const { report } = change;
   const query = useCombinations(change);
@@ -52,8 +64,13 @@ export function ReportTab({ change }: { change: ChangeOut }) {
                 This change gives no container profile a conflict that it does not have already.
               </Notice>
             )}
-            {items.map((combination) => (
-              <CombinationPanel key={combination.id} change={change} combination={combination} />
+            {items.map((combination, index) => (
+              <CombinationPanel
+                key={combination.id}
+                change={change}
+                combination={combination}
+                folded={reasonToFold(combination, items.slice(0, index))}
+              />
             ))}
             <Pager total={total} />
             <LimitsPanel notes={report.notes} combinations={items} />

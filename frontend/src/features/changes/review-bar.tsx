@@ -1,8 +1,10 @@
 import { Group, List, Paper, Progress, Stack, Text } from "@mantine/core";
 import type { ChangeOut, ReportOut } from "@/shared/api/schema";
+import { useAccess } from "@/shared/session/access";
 import { Few } from "@/shared/ui/few";
 import { DialogButton } from "@/shared/ui/form-dialog";
-import { Sentence } from "@/shared/ui/text";
+import { TextLink } from "@/shared/ui/links";
+import { Hint, Sentence } from "@/shared/ui/text";
 import { ApproveDialog, RequestChangesDialog, RollOutDialog } from "./review-dialogs";
 import { reasons } from "./states";
 
@@ -24,6 +26,8 @@ function Analysing({ parts, parts_done }: ReportOut) {
 
 function Readiness({ change, missing }: { change: ChangeOut; missing: string[] }) {
   const approved = change.state === "approved";
+  const { isPlatformAdmin } = useAccess();
+  const isOwn = change.obstacles.approve.some(({ code }) => code === "self_approval");
   if (missing.length === 0) {
     return (
       <Text fw={600}>
@@ -47,6 +51,18 @@ function Readiness({ change, missing }: { change: ChangeOut; missing: string[] }
           )}
         </Few>
       </List>
+      {isPlatformAdmin && isOwn && !approved && (
+        <Hint>
+          <TextLink to="/settings" search={{ tab: "users" }}>
+            Add an approver
+          </TextLink>
+          , or if you run Stockade alone,{" "}
+          <TextLink to="/settings" search={{ tab: "review" }}>
+            allow self-approval
+          </TextLink>
+          .
+        </Hint>
+      )}
     </>
   );
 }

@@ -83,11 +83,7 @@ export function DenialTable({ containerId, nodeId, newest }: Props) {
           <DataTable
             items={items}
             rowKey={(denial) => denial.id}
-            empty={
-              <Empty title="No denials reported">
-                They appear here as they arrive. A deny rule logs nothing unless it says audit.
-              </Empty>
-            }
+            empty={<Empty title="No denials reported">They appear here as they arrive.</Empty>}
             columns={[
               { title: "When", tight: true, cell: (denial) => <Time at={denial.last_at} /> },
               {

@@ -8,11 +8,13 @@ import { Pager } from "@/shared/ui/data-table";
 import { SearchFilter } from "@/shared/ui/filters";
 import { TextLink } from "@/shared/ui/links";
 import { Page } from "@/shared/ui/page";
-import { Panel } from "@/shared/ui/panel";
+import { Panel, Row } from "@/shared/ui/panel";
 import { Empty, ErrorNotice, Loaded } from "@/shared/ui/states";
 import { StatusBadge } from "@/shared/ui/status-badge";
-import { Tag } from "@/shared/ui/text";
+import { Hint, Tag } from "@/shared/ui/text";
 import { useCounts, useMatrix } from "./api";
+
+const MAX_HOSTS = 20;
 
 function Outcome({ complete, counts }: MatrixCell) {
   return (
@@ -82,7 +84,7 @@ export function MatrixPage() {
     >
       <Group gap="sm">
         <SearchFilter label="Search container profiles" />
-        <SearchFilter name="hosts" label="Search host profiles (20 shown)" />
+        <SearchFilter name="hosts" label="Search host profiles" />
       </Group>
       <Panel flush>
         <Loaded query={useMatrix()}>
@@ -113,6 +115,13 @@ export function MatrixPage() {
                   </Table>
                 </Table.ScrollContainer>
                 <Pager total={total} />
+                {hosts.length === MAX_HOSTS && (
+                  <Row>
+                    <Hint>
+                      Only the first {MAX_HOSTS} host profiles are shown. Search for others.
+                    </Hint>
+                  </Row>
+                )}
               </>
             )
           }

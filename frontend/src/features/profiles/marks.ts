@@ -24,10 +24,15 @@ export function markersOf({ diagnostics, check }: DraftCheck, name: string): Mar
     ...diagnostics.flatMap((each) =>
       mark(each.via ?? each, each.severity, [each.message, each.help], each.fixes),
     ),
-    ...findingsOf(check).flatMap(({ severity, via, rule, summary, advice, fixes }) =>
+    ...findingsOf(check).flatMap(({ severity, via, rule, summary, witnesses, advice, fixes }) =>
       severity === "implicit"
         ? []
-        : mark(via ?? rule, UNDERLINES[severity], [summary, advice], fixes),
+        : mark(
+            via ?? rule,
+            UNDERLINES[severity],
+            [summary, `For example: ${witnesses[0]?.text}`, advice],
+            fixes,
+          ),
     ),
     ...check.profiles
       .flatMap((profile) => profile.expectations)

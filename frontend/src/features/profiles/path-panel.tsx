@@ -1,13 +1,14 @@
-import { Anchor, Group, NativeSelect, Stack, Table, TextInput } from "@mantine/core";
+import { Anchor, NativeSelect, Stack, Table, Text, TextInput } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import { useMemo, useState } from "react";
 import type { Draft, PathAnswer, Span } from "@/shared/api/schema";
 import { useUrlState } from "@/shared/lib/url-state";
-import { placeOf } from "@/shared/policy/rule";
+import { Labelled } from "@/shared/policy/finding-card";
+import { placeOf, Rule } from "@/shared/policy/rule";
 import { Notice } from "@/shared/ui/notice";
 import { ErrorNotice } from "@/shared/ui/states";
 import { StatusBadge } from "@/shared/ui/status-badge";
-import { Block, Hint, Sentence } from "@/shared/ui/text";
+import { Block, Sentence } from "@/shared/ui/text";
 import { usePathAnswer } from "./api";
 
 const ACCESSES = {
@@ -27,26 +28,28 @@ function Verdict({ letter, answer }: { letter: string; answer: PathAnswer }) {
   return <StatusBadge label={owner ? "Only the file's owner" : "All but its owner"} tone="warn" />;
 }
 
-function Answer({ answer, onGoTo }: { answer: PathAnswer; onGoTo: Props["onGoTo"] }) {
+function Answer({ answer: { rules }, onGoTo }: { answer: PathAnswer; onGoTo: Props["onGoTo"] }) {
+  const own = rules.filter(({ layer }) => layer !== "host");
+  const ofHosts = rules.filter(({ layer }) => layer === "host");
   return (
     <>
-      {answer.rules.map((rule, index) => (
-        <Stack key={index} gap={2}>
-          <Group gap={6}>
-            <Hint>{rule.effect === "deny" ? "Denied" : "Allowed"} by</Hint>
-            {rule.layer === "host" ? (
-              <Hint>the host {placeOf(rule)}</Hint>
-            ) : (
-              <Anchor component="button" fz="xs" onClick={() => onGoTo(rule)}>
-                {placeOf(rule)}
-              </Anchor>
-            )}
-          </Group>
-          <Block>{rule.text.trim()}</Block>
-        </Stack>
-      ))}
-      {answer.rules.every(({ layer }) => layer === "host") && (
-        <Hint>No rule of this profile matches the path.</Hint>
+      <Labelled label="Lines of this profile that decide">
+        {own.length === 0 && <Text>None matches this path.</Text>}
+        {own.map((rule, index) => (
+          <div key={index}>
+            <Block>{rule.text.trim()}</Block>
+            <Anchor component="button" fz="xs" onClick={() => onGoTo(rule)}>
+              {placeOf(rule)}
+            </Anchor>
+          </div>
+        ))}
+      </Labelled>
+      {ofHosts.length > 0 && (
+        <Labelled label="Lines of the host, which must allow it too">
+          {ofHosts.map((rule, index) => (
+            <Rule key={index} source={rule} />
+          ))}
+        </Labelled>
       )}
     </>
   );

@@ -14,7 +14,7 @@ import { Notice } from "@/shared/ui/notice";
 import { Row, Rows } from "@/shared/ui/panel";
 import { ErrorNotice, Loading, type Query } from "@/shared/ui/states";
 import { type Status, StatusBadge } from "@/shared/ui/status-badge";
-import { Hint, Sentence } from "@/shared/ui/text";
+import { Hint, Mono, Sentence } from "@/shared/ui/text";
 
 interface Actions {
   name: string;
@@ -118,6 +118,15 @@ const Listing = memo(function Listing({ result, ...actions }: Actions & { result
         </Problem>
       ));
 
+  if (errors.length === 0 && check.complete && check.profiles.length === 0) {
+    return (
+      <Row>
+        <Notice tone="neutral" title="No profile yet">
+          Put the rules inside <Mono>{"profile NAME { ... }"}</Mono>.
+        </Notice>
+      </Row>
+    );
+  }
   if (errors.length > 0) {
     return (
       <Rows>
@@ -150,6 +159,12 @@ const Listing = memo(function Listing({ result, ...actions }: Actions & { result
             </>
           )}
         </Hint>
+        {expectations.length === 0 && (
+          <Hint>
+            A comment such as <Mono># expect deny r /etc/shadow</Mono> stops any change that breaks
+            it.
+          </Hint>
+        )}
       </Row>
     </Rows>
   );

@@ -114,6 +114,7 @@ function AddUser({ onClose }: { onClose: () => void }) {
     >
       <TextInput
         label="User name"
+        description="Letters, digits and . _ @ + -"
         autoComplete="off"
         required
         data-autofocus

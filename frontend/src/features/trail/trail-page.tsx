@@ -1,4 +1,4 @@
-import { Anchor, Button, FileButton, Group } from "@mantine/core";
+import { Anchor, Box, Button, FileButton, Group } from "@mantine/core";
 import { IconX } from "@tabler/icons-react";
 import { useRef } from "react";
 import type { TrailEntryOut, TrailVerification } from "@/shared/api/schema";
@@ -11,7 +11,7 @@ import { Notice } from "@/shared/ui/notice";
 import { Page } from "@/shared/ui/page";
 import { Panel } from "@/shared/ui/panel";
 import { Empty, ErrorNotice } from "@/shared/ui/states";
-import { Dim, Hint, Sentence } from "@/shared/ui/text";
+import { Block, Dim, Hint, Sentence } from "@/shared/ui/text";
 import { ExactTime } from "@/shared/ui/time";
 import { useExportHead, useTrail, useVerifyTrail } from "./api";
 
@@ -37,13 +37,26 @@ function Verdict({ intact, entries, head_checked, problem }: TrailVerification) 
   );
 }
 
-function Details({ details }: TrailEntryOut) {
-  return Object.entries(details).map(([name, value]) => (
-    <Hint key={name}>
-      {name.replaceAll("_", " ")}: {typeof value === "string" ? value : JSON.stringify(value)}
-    </Hint>
-  ));
+function Detail({ name, value }: { name: string; value: unknown }) {
+  if (typeof value !== "object" || value === null) {
+    return (
+      <Hint>
+        {name}: {String(value)}
+      </Hint>
+    );
+  }
+  return (
+    <Box component="details" fz="xs" c="dimmed">
+      <summary>{name}</summary>
+      <Block>{JSON.stringify(value, null, 2)}</Block>
+    </Box>
+  );
 }
+
+const detailsOf = ({ details }: TrailEntryOut) =>
+  Object.entries(details).map(([name, value]) => (
+    <Detail key={name} name={name.replaceAll("_", " ")} value={value} />
+  ));
 
 export function TrailPage() {
   const { isPlatformAdmin } = useAccess();
@@ -114,8 +127,8 @@ export function TrailPage() {
             { title: "When", tight: true, cell: (entry) => <ExactTime at={entry.at} /> },
             { title: "Who", tight: true, cell: filterBy("actor") },
             { title: "Action", tight: true, cell: filterBy("action") },
-            { title: "Subject", cell: (entry) => entry.subject },
-            { title: "Details", cell: (entry) => <Details {...entry} /> },
+            { title: "Subject", cell: (entry) => <Box miw={200}>{entry.subject}</Box> },
+            { title: "Details", cell: detailsOf },
           ]}
         />
       </Panel>

@@ -10,6 +10,8 @@ export const SLOW_LIVE = { refetchInterval: 5000 };
 /** For a POST that changes nothing. */
 export const READ_ONLY = { meta: { readOnly: true } };
 
+const READ_TIMEOUT = 75_000;
+
 export const queryClient: QueryClient = new QueryClient({
   defaultOptions: {
     // The console may be on this very machine, so the browser's idea of "offline" is no guide.
@@ -27,7 +29,11 @@ export const queryClient: QueryClient = new QueryClient({
 
 export const client = createFetchClient<paths>({
   baseUrl: window.location.origin,
-  fetch: (request) => window.fetch(request),
+  fetch(request) {
+    // A read that hangs must end, or a live page would go on showing an old state as current.
+    const limits = request.method === "GET" ? [AbortSignal.timeout(READ_TIMEOUT)] : [];
+    return window.fetch(request, { signal: AbortSignal.any([request.signal, ...limits]) });
+  },
 });
 
 export const api = createClient(client);

@@ -7,6 +7,7 @@ export const configuration: languages.LanguageConfiguration = {
     ["{", "}"],
     ["(", ")"],
   ],
+  colorizedBracketPairs: [],
   wordPattern: /\w+/,
 };
 

@@ -30,6 +30,7 @@ export default function MonacoDiff({ before, after, unified = false }: DiffProps
     const models = { original: createModel(before), modified: createModel(after) };
     const comparison = view.createViewModel(models);
     view.setModel(comparison);
+    view.onDidUpdateDiff(() => view.handleInitialized());
     const fit = () => setHeight(Math.min(MAX_HEIGHT, view.getModifiedEditor().getContentHeight()));
     view.getModifiedEditor().onDidContentSizeChange(fit);
     fit();

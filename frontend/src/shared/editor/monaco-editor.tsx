@@ -99,6 +99,8 @@ export default function MonacoEditor({ ref, ...props }: EditorProps) {
 
   useEffect(() => {
     if (view && line) reveal(view, line);
+    // Colours the lines in sight now, not when the browser is next idle.
+    view?.handleInitialized?.();
   }, [view, line]);
 
   useEffect(() => {

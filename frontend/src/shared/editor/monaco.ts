@@ -31,6 +31,7 @@ export const OPTIONS: editor.IEditorOptions = {
   fontSize: 13,
   lineHeight: 21,
   lineNumbersMinChars: 4,
+  hideCursorInOverviewRuler: true,
   links: false,
   minimap: { enabled: false },
   overviewRulerBorder: false,
@@ -43,10 +44,7 @@ export const OPTIONS: editor.IEditorOptions = {
 export function createModel(text: string): editor.ITextModel {
   const model = editor.createModel(text, LANGUAGE);
   model.setEOL(editor.EndOfLineSequence.LF);
-  model.updateOptions({
-    tabSize: 2,
-    bracketColorizationOptions: { enabled: false, independentColorPoolPerBracketType: false },
-  });
+  model.updateOptions({ tabSize: 2 });
   return model;
 }
 

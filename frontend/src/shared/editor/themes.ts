@@ -45,6 +45,7 @@ export const THEMES: Record<"light" | "dark", editor.IStandaloneThemeData> = {
     colors: {
       ...DIFF,
       "editor.background": "#181b22",
+      "editorWidget.background": "#1f232b",
       "editor.lineHighlightBackground": "#1f232b",
       "editorLineNumber.foreground": "#8790a0",
       "diffEditor.unchangedRegionBackground": "#1f232b",

@@ -1,5 +1,6 @@
 import { Group, SimpleGrid, Stack, Text } from "@mantine/core";
 import type { AccessChange, AccessDiff, ProfileDiff } from "@/shared/api/schema";
+import { capitalise } from "@/shared/lib/format";
 import { Few } from "@/shared/ui/few";
 import { Notice } from "@/shared/ui/notice";
 import { Row } from "@/shared/ui/panel";
@@ -21,8 +22,8 @@ function Side({ title, tone, changes }: { title: string; tone: Tone; changes: Ac
       <Few items={changes} limit={5}>
         {({ summary, witnesses, rule, via, because }, index) => (
           <Stack key={index} gap={4}>
-            <Text>
-              <Sentence>{summary}</Sentence>
+            <Text fw={500}>
+              <Sentence>{capitalise(summary)}</Sentence>
             </Text>
             <Witnesses witnesses={witnesses} />
             <Rule source={rule} via={via} />

@@ -29,7 +29,7 @@ export function DataTable<Item>({ items, columns, rowKey, empty }: Props<Item>) 
         <Table.Thead>
           <Table.Tr>
             {shown.map(({ title }) => (
-              <Table.Th key={title} aria-label={title || "Actions"}>
+              <Table.Th key={title} aria-label={title ? undefined : "Actions"}>
                 {title}
               </Table.Th>
             ))}
