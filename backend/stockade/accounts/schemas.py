@@ -6,15 +6,14 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from stockade.accounts.models import Role
-from stockade.core.schemas import Input, Name, NodeLabels, Output
+from stockade.core.schemas import Input, Name, NodeLabels, Output, shaped
 
 Username = Annotated[
     str,
-    StringConstraints(
-        strip_whitespace=True,
-        to_lower=True,
-        max_length=200,
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9._@+-]*$",
+    StringConstraints(strip_whitespace=True, to_lower=True, max_length=200),
+    shaped(
+        r"[a-z0-9][a-z0-9._@+-]*",
+        "must start with a letter or digit, and hold only those and . _ @ + -",
     ),
 ]
 Password = Annotated[str, StringConstraints(min_length=12, max_length=1_000)]

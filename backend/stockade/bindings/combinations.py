@@ -103,21 +103,32 @@ class Matcher:
     """Predicts what an agent will choose for a container."""
 
     def __init__(self, bindings: Iterable[Binding]) -> None:
+        self._all = list(bindings)
         self._by_name: dict[str, list[Binding]] = {}
         self._others: list[Binding] = []
-        for binding in bindings:
-            names = binding.reach.names
-            if names and not any("*" in name for name in names):
-                for name in set(names):
-                    self._by_name.setdefault(name, []).append(binding)
-            else:
+        for binding in self._all:
+            names = _exact_names(binding)
+            for name in names:
+                self._by_name.setdefault(name, []).append(binding)
+            if not names:
                 self._others.append(binding)
+
+    def near(self, binding: Binding) -> list[Binding]:
+        """At least those that could match one container together with this one."""
+        names = _exact_names(binding)
+        named = {each.id: each for name in names for each in self._by_name.get(name, ())}
+        return [*named.values(), *self._others] if names else self._all
 
     def matching(self, workload: Workload) -> list[Binding]:
         """In order of precedence."""
         candidates = [*self._by_name.get(workload.name, ()), *self._others]
         found = [binding for binding in candidates if binding.reach.matches(workload)]
         return sorted(found, key=lambda binding: binding.precedence)
+
+
+def _exact_names(binding: Binding) -> list[str]:
+    names = binding.reach.names
+    return [] if any("*" in name for name in names) else sorted(set(names))
 
 
 def decide(matching: Sequence[Binding]) -> Key:

@@ -11,10 +11,12 @@ from pydantic import Field, StringConstraints
 
 from stockade.accounts.schemas import Scope
 from stockade.core.errors import Forbidden
-from stockade.core.schemas import Input, Labels, Name, NodeLabels
+from stockade.core.schemas import Input, Labels, Name, NodeLabels, shaped
 
 Pattern = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500, pattern=r"^\S+$")
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=500),
+    shaped(r"\S*", "cannot hold a space; give each name as an entry of its own"),
 ]
 
 

@@ -13,7 +13,7 @@ from stockade.changes.schemas import RunningContainer
 from stockade.core.database import Transaction
 from stockade.core.tables import Json
 from stockade.core.text import counted
-from stockade.nodes import containers
+from stockade.nodes import containers, features
 from stockade.nodes import service as nodes
 from stockade.nodes.models import Node
 from stockade.nodes.schemas import NodeRef
@@ -21,7 +21,6 @@ from stockade.profiles.models import Layer
 from stockade.profiles.results import Level, Note
 
 SAMPLE = 20
-_GROUPED_FACTS = ("apparmor_parser_version", "apparmor_features", "attaching_profiles")
 
 
 @dataclass
@@ -36,6 +35,7 @@ class Occupants:
 class Fleet:
     def __init__(self, tx: Transaction, plan: Plan) -> None:
         self._plan = plan
+        self._matcher = Matcher(plan.after.values())
         self._nodes = nodes.active(tx, with_facts=True)
         self.groups: list[Json] = []
         self._group_of: dict[uuid.UUID, int] = {}
@@ -45,6 +45,7 @@ class Fleet:
         self._matched: Counter[uuid.UUID] = Counter()
         self._around_wrapper: Counter[uuid.UUID] = Counter()
         self._contests: Counter[tuple[uuid.UUID, uuid.UUID]] = Counter()
+        self._unconfined: dict[int, list[str]] = defaultdict(list)
         self._place_containers(tx)
 
     def _group_nodes(self) -> None:
@@ -52,7 +53,7 @@ class Fleet:
         for node in self._nodes:
             if node.facts is None:
                 continue
-            facts = {name: node.facts[name] for name in _GROUPED_FACTS}
+            facts = {name: node.facts[name] for name in features.DECIDING}
             number = numbers.setdefault(json.dumps(facts, sort_keys=True), len(numbers))
             if number == len(self.groups):
                 parser = facts["apparmor_parser_version"] or "absent"
@@ -63,10 +64,14 @@ class Fleet:
             self._group_of[node.id] = number
 
     def _place_containers(self, tx: Transaction) -> None:
-        matcher = Matcher(self._plan.after.values())
+        before = self._plan.before
+        released = Matcher(before[each] for each in self._plan.altered if each in before)
         for container, workload in containers.running(tx):
-            matching = matcher.matching(workload)
+            matching = self._matcher.matching(workload)
             if not matching:
+                # The runtime gives a privileged container no profile of its own.
+                if container.privileged and container.binding_ids and released.matching(workload):
+                    self._unconfined[self._group_of[container.node_id]].append(container.name)
                 continue
             ids = [binding.id for binding in matching]
             self._matched.update(ids)
@@ -143,7 +148,16 @@ class Fleet:
                     " they would without Stockade"
                 )
                 found.append(_note("warning", "binding-removed", message, advice))
-        return found
+        return [*found, *self._about_unconfined()]
+
+    def _about_unconfined(self) -> Iterator[Note]:
+        for number, names in self._unconfined.items():
+            message = (
+                f"{counted(len(names), 'privileged container')}, such as `{names[0]}`, would have"
+                " no profile at all after a restart"
+            )
+            yield _note("warning", "unconfined", message, "keep a host binding that matches them")
+            yield from features.when_unconfined(self.groups[number])
 
     def _about_selector(self, binding: Binding) -> Iterator[Note]:
         if not any(binding.reach.matches_node(node.labels) for node in self._nodes):
@@ -167,7 +181,7 @@ class Fleet:
             )
 
     def _about_rivals(self, binding: Binding) -> Iterator[Note]:
-        for other in self._plan.after.values():
+        for other in self._matcher.near(binding):
             if other.id == binding.id or Layer.host in (other.layer, binding.layer):
                 continue
             winner, loser = sorted((binding, other), key=lambda each: each.precedence)

@@ -21,6 +21,7 @@ from stockade.core.context import Context
 from stockade.core.database import Transaction
 from stockade.core.errors import StockadeError, Undecided
 from stockade.core.tables import Json
+from stockade.nodes import features
 from stockade.policy.artefacts import NodeFacts
 from stockade.profiles import service as profiles
 from stockade.profiles.models import Layer
@@ -197,12 +198,7 @@ def analyse_combinations(context: Context, payload: Json) -> None:
 
 
 def _group(reached: Json, group: Json, reach: Json) -> tuple[Json, NodeFacts]:
-    facts = NodeFacts(
-        parser_version=group["apparmor_parser_version"],
-        features=group["apparmor_features"],
-        attaching_profiles=group["attaching_profiles"],
-        no_new_privileges=reach["no_new_privileges"],
-    )
+    facts = features.for_engine(group, no_new_privileges=reach["no_new_privileges"])
     return reached | {"description": group["description"]}, facts
 
 

@@ -1,18 +1,24 @@
 """The entry point. Commands import what they need when they run, so offline ones start fast."""
 
-import typer
+import sys
 
-from stockade.cli import offline, server
-
-app = typer.Typer(
-    help="Check, review and enforce container security policy.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-server.register(app)
-offline.register(app)
+from stockade.cli import offline
 
 
 def main() -> None:
+    if sys.argv[1:2] and sys.argv[1] in offline.COMMANDS:
+        sys.exit(offline.main(sys.argv[1], sys.argv[2:]))
+
+    import typer
+
+    from stockade.cli import server
+
+    app = typer.Typer(
+        help="Check, review and enforce container security policy.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    server.register(app)
+    offline.register(app)
     app()

@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 
-from stockade.core.errors import Undecided
+from stockade.core.errors import Throttled, Undecided
 
 Result = TypeVar("Result")
+MAX_WAITING_REQUESTS = 12  # a pool; the API has 40 threads, and the rest must keep answering
 
 
 class Compute:
@@ -24,6 +25,16 @@ class Compute:
             context=multiprocessing.get_context("spawn"),
         )
         self._starting = threading.Lock()
+        self._places = threading.Semaphore(MAX_WAITING_REQUESTS)
+
+    def answer(self, function: Callable[..., Result], *arguments: object, seconds: float) -> Result:
+        """For a request, which is refused sooner than left in a long queue."""
+        if not self._places.acquire(blocking=False):
+            raise Throttled("too many analyses are waiting; try again in a moment", retry_after=2)
+        try:
+            return self.run(function, *arguments, seconds=seconds)
+        finally:
+            self._places.release()
 
     def run(self, function: Callable[..., Result], *arguments: object, seconds: float) -> Result:
         with self._starting:

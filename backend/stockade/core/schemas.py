@@ -1,22 +1,44 @@
 """Bases and field types for request and response bodies."""
 
+import re
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+)
 
 Item = TypeVar("Item")
 
+
+def shaped(pattern: str, expected: str) -> AfterValidator:
+    """A pattern that is explained in words when a value does not fit it."""
+
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(expected)
+        return value
+
+    return AfterValidator(check)
+
+
 Name = Annotated[
     str,
-    StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$"
-    ),
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    shaped(r"[^\x00-\x1f\x7f]*", "must be one line, without tabs or control characters"),
 ]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, max_length=20_000)]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
 LabelValue = Annotated[str, StringConstraints(max_length=1_000)]
 Labels = Annotated[dict[Name, LabelValue], Field(max_length=64)]
-NodeLabelKey = Annotated[str, StringConstraints(max_length=200, pattern=r"^[A-Za-z0-9._/-]+$")]
+NodeLabelKey = Annotated[
+    Name,
+    shaped(r"[A-Za-z0-9._/-]+", "a node label's key may hold only letters, digits and . _ / -"),
+]
 NodeLabels = Annotated[dict[NodeLabelKey, LabelValue], Field(max_length=64)]
 Number = Annotated[int, Field(ge=0, lt=2**31)]
 

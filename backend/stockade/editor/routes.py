@@ -19,7 +19,7 @@ Hosts = Annotated[list[uuid.UUID], Query(max_length=service.MATRIX_HOSTS)]
 @router.post("/editor/check")
 def check_draft(tx: Read, context: AppContext, caller: Viewer, draft: Draft) -> DraftCheck:
     hosts = service.hosts_for(tx, caller, draft)
-    result = context.editor_compute.run(
+    result = context.editor_compute.answer(
         work.lint_and_check,
         service.document(tx, draft),
         [profiles.document(tx, host) for host in hosts],
@@ -33,7 +33,7 @@ def query_draft(tx: Read, context: AppContext, caller: Viewer, asked: PathQuesti
     """What the text and its hosts together allow on each path, and which lines decide."""
     hosts = [profiles.document(tx, host) for host in service.hosts_for(tx, caller, asked)]
     draft = service.document(tx, asked)
-    result = context.editor_compute.run(
+    result = context.editor_compute.answer(
         engine.query, draft, asked.paths, asked.profile, hosts, seconds=EDITOR_SECONDS
     )
     return QueryAnswer.model_validate(result.to_json())
@@ -42,14 +42,14 @@ def query_draft(tx: Read, context: AppContext, caller: Viewer, asked: PathQuesti
 @router.post("/editor/symbols")
 def list_symbols(tx: Read, context: AppContext, _: Viewer, draft: Draft) -> Symbols:
     text = service.document(tx, draft)
-    result = context.editor_compute.run(engine.symbols, text, seconds=EDITOR_SECONDS)
+    result = context.editor_compute.answer(engine.symbols, text, seconds=EDITOR_SECONDS)
     return Symbols.model_validate(result.to_json())
 
 
 @router.post("/editor/format")
 def format_draft(tx: Read, context: AppContext, _: Viewer, draft: Draft) -> Formatted:
     text = service.document(tx, draft)
-    result = context.editor_compute.run(engine.format, text, seconds=EDITOR_SECONDS)
+    result = context.editor_compute.answer(engine.format, text, seconds=EDITOR_SECONDS)
     return Formatted.model_validate(result.to_json())
 
 
@@ -70,7 +70,7 @@ def count_findings(
     hosts = [
         profiles.document(tx, each) for each in service.host_revisions(tx, caller, host_revision_id)
     ]
-    cells = context.job_compute.run(
+    cells = context.job_compute.answer(
         work.count_findings, container, hosts, seconds=3 * EDITOR_SECONDS
     )
     return [
@@ -88,5 +88,5 @@ def check_revision(
     hosts = [
         profiles.document(tx, each) for each in service.host_revisions(tx, caller, host_revision_id)
     ]
-    result = context.job_compute.run(engine.check, container, hosts, seconds=EDITOR_SECONDS)
+    result = context.job_compute.answer(engine.check, container, hosts, seconds=EDITOR_SECONDS)
     return Check.model_validate(result.to_json())

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from stockade.core.schemas import Input, Name, Output
+from stockade.core.schemas import Input, Name, Output, shaped
 from stockade.profiles.models import Layer
 from stockade.profiles.results import Check, Diagnostic, SeverityCounts
 from stockade.profiles.schemas import PolicyText, ProfileName, RevisionRef
@@ -21,9 +21,11 @@ class Draft(Input):
 
 
 class PathQuestion(Draft):
-    paths: list[Annotated[str, StringConstraints(pattern="^/", max_length=4_096)]] = Field(
-        min_length=1, max_length=100
-    )
+    paths: list[
+        Annotated[
+            str, StringConstraints(max_length=4_096), shaped("(?s)/.*", "must start with a slash")
+        ]
+    ] = Field(min_length=1, max_length=100)
     profile: Name | None = Field(default=None, description="A hat or child, as `parent//child`.")
 
 

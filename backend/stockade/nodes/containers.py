@@ -13,6 +13,7 @@ from stockade.bindings.models import BindingVersion, Choice, Recipe
 from stockade.bindings.selectors import Workload
 from stockade.core.database import Transaction
 from stockade.core.errors import NotFound
+from stockade.nodes import features
 from stockade.nodes import service as nodes
 from stockade.nodes.models import Container, Node, Protection
 from stockade.nodes.schemas import BindingRef, Connection, ContainerDetail, ContainerOut
@@ -122,7 +123,9 @@ def describe_fully(tx: Transaction, container: Container) -> ContainerDetail:
     applied = recipe_of(tx, container, container.applied_artefact)
     desired = recipe_of(tx, container, container.desired_artefact)
     layers = bindings.describe_recipes(tx, {each for each in (applied, desired) if each})
+    facts = container.node.facts if container.kernel_label == "unconfined" else None
     derived = dict(describe(tx, [container])[0]) | {
+        "notes": features.when_unconfined(facts) if facts else [],
         "applied": layers[applied] if applied else None,
         "desired": layers[desired] if desired else None,
     }

@@ -126,5 +126,5 @@ def check_own_profile(
     # Its includes are inlined; the host's library only supplies an ABI that it may name.
     abis = {path: body for path, body in hosts[0].library.items() if path.startswith("abi/")}
     own = engine.Document(name, text, abis)
-    result = context.job_compute.run(engine.check, own, hosts, seconds=profiles.EDITOR_SECONDS)
+    result = context.job_compute.answer(engine.check, own, hosts, seconds=profiles.EDITOR_SECONDS)
     return OwnProfileCheck(name=name, check=Check.model_validate(result.to_json()))

@@ -9,7 +9,7 @@ from stockade.bindings.schemas import Layers
 from stockade.core.schemas import Input, NodeLabels, Output, Reason
 from stockade.libraries.schemas import LibraryImport
 from stockade.nodes.models import Protection
-from stockade.profiles.results import Check
+from stockade.profiles.results import Check, Note
 
 
 class Connection(enum.StrEnum):
@@ -140,6 +140,7 @@ class ContainerDetail(ContainerOut):
     desired: Layers | None
     namespace_granted: bool
     own_profiles: list[OwnProfile]
+    notes: list[Note] = Field(description="The node's profiles that attach while it is unconfined.")
 
 
 class OwnProfileCheck(Output):

@@ -156,5 +156,5 @@ def get_access_diff(
     old, new = (
         service.document(tx, service.revision(tx, caller, each)) for each in (old_id, revision_id)
     )
-    result = context.job_compute.run(engine.diff, old, new, seconds=service.EDITOR_SECONDS)
+    result = context.job_compute.answer(engine.diff, old, new, seconds=service.EDITOR_SECONDS)
     return AccessDiff.model_validate(result.to_json())

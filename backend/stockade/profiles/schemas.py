@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from stockade.core.schemas import Input, Number, Output, Problem, Prose
+from stockade.core.schemas import Input, Name, Number, Output, Problem, Prose, shaped
 from stockade.core.text import tidy
 from stockade.libraries.schemas import LibraryImport, LibraryVersionRef
 from stockade.profiles.models import Kind, Layer
@@ -13,10 +13,7 @@ from stockade.profiles.results import Diagnostic
 MAX_TEXT_LENGTH = 1_000_000
 # No slash, so that a profile's name is never mistaken for a path in its library.
 ProfileName = Annotated[
-    str,
-    StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^/\x00-\x1f\x7f]+$"
-    ),
+    Name, shaped(r"[^/]*", "cannot hold a slash; write a dot, as in usr.bin.app")
 ]
 PolicyText = Annotated[str, StringConstraints(max_length=MAX_TEXT_LENGTH), AfterValidator(tidy)]
 

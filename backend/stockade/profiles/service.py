@@ -123,7 +123,7 @@ def describe(tx: Transaction, profile: Profile) -> ProfileOut:
 
 
 def require_valid(compute: Compute, draft: Document) -> None:
-    result = compute.run(engine.lint, draft, seconds=EDITOR_SECONDS).to_json()
+    result = compute.answer(engine.lint, draft, seconds=EDITOR_SECONDS).to_json()
     found = [Diagnostic.model_validate(each) for each in result["diagnostics"]]
     if errors := [each for each in found if each.severity == "error"]:
         place = errors[0].via or errors[0]
@@ -253,16 +253,24 @@ def edit(tx: Transaction, caller: Principal, profile_id: uuid.UUID, form: Profil
 
 
 def add_runtime_default(tx: Transaction, team_id: uuid.UUID, library: LibraryVersion) -> Revision:
-    profile = Profile(
-        team_id=team_id,
-        name=RUNTIME_DEFAULT,
-        description="The host layer of a container that no host binding covers.",
-        kind=Kind.apparmor,
-        layer=Layer.host,
-        is_builtin=True,
-        head_number=1,
-        updated_at=now(),
-    )
-    tx.add(profile)
-    tx.flush()
-    return _add(tx, None, profile, builtin.runtime_default(), library, "")
+    """A newer Stockade adds a revision, which reaches nodes only through a change."""
+    text = builtin.runtime_default()
+    profile = named(tx, team_id, RUNTIME_DEFAULT)
+    if profile is None:
+        profile = Profile(
+            team_id=team_id,
+            name=RUNTIME_DEFAULT,
+            description="The host layer of a container that no host binding covers.",
+            kind=Kind.apparmor,
+            layer=Layer.host,
+            is_builtin=True,
+            head_number=1,
+            updated_at=now(),
+        )
+        tx.add(profile)
+        tx.flush()
+    elif (current := head(tx, profile)).text == text:
+        return current
+    added = _add(tx, None, profile, text, library, "Comes with Stockade")
+    profile.head_number, profile.updated_at = added.number, now()
+    return added

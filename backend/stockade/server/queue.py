@@ -15,7 +15,9 @@ SWEEP_SECONDS = 10
 
 def create_queue(context: Context) -> Celery:
     redis_url = context.settings.redis_url
-    app = Celery("stockade", broker=redis_url.get_secret_value() if redis_url else "memory://")
+    app = Celery(
+        "stockade", broker=redis_url.get_secret_value() if redis_url else "memory://localhost/"
+    )
     app.conf.update(
         broker_transport_options={"socket_connect_timeout": 2}
         if redis_url

@@ -39,9 +39,10 @@ def prepare(context: Context) -> None:
             command.upgrade(config, "head")
             is_new = install.create_if_new(tx)
             starter = libraries.add_starter(tx)
+            default = profiles.add_runtime_default(tx, teams.platform(tx).id, starter)
             if is_new:
                 authority.create(tx)
-                bindings.start(tx, profiles.add_runtime_default(tx, teams.platform(tx).id, starter))
+                bindings.start(tx, default)
     except OperationalError as error:
         raise CannotStart(f"cannot use the database: {error.orig}") from None
     except CommandError as error:

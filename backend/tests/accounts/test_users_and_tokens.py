@@ -62,3 +62,8 @@ def test_a_teams_admin_manages_its_members_but_not_its_scope(site):
     assert lead.refused("PUT", f"/teams/{team['id']}", {"name": "shop", "scope": {}})[0] == 403
     platform = site.admin.session["teams"][0]["id"]
     assert lead.refused("PUT", f"/teams/{platform}/members/lead", {"role": "admin"})[0] == 404
+
+
+def test_an_unusable_name_is_explained_in_words(site):
+    response = site.admin.http.post("/users", json={"username": "two words", "password": PASSWORD})
+    assert response.json()["message"].startswith("`username`: must start with a letter or digit")

@@ -149,3 +149,19 @@ def test_a_revision_that_nothing_binds_is_analysed_and_alters_no_node(site):
     )
     assert (codes(change), change["report"]["alters_nodes"]) == ({"not-bound"}, False)
     assert listed(site.author, change) == {"web": ["/sys/** rw,"]}
+
+
+def test_a_nodes_profile_that_would_attach_inside_an_unconfined_container(site):
+    site.ship(bindings=[binding(site.author.create_profile("web", CLEAN), names=["web"])])
+    with FakeNode(
+        site, node_facts=facts(attaching_profiles={"tcpdump": "/usr/bin/tcpdump"})
+    ) as node:
+        node.report(
+            node.enforcing("web", privileged=True), container("debug", kernel_label="unconfined")
+        )
+        change = site.author.propose(removed_binding_ids=[node.desired.bindings[0].id])
+    assert codes(change) == {"binding-removed", "unconfined", "node-profile-attaches"}
+    [note] = site.author.get(f"/containers/{site.author.items('/containers', q='debug')[0]['id']}")[
+        "notes"
+    ]
+    assert "/usr/bin/tcpdump" in note["message"]

@@ -9,7 +9,11 @@ from sqlalchemy.exc import DBAPIError
 
 from stockade.core.context import Context
 from stockade.core.errors import CannotStart
+from stockade.policy import builtin
 from stockade.server import schema
+from tests.support.api import binding
+from tests.support.node import FakeNode
+from tests.support.policy import CLEAN, host
 
 
 def test_the_migrations_build_what_the_models_describe(site):
@@ -51,3 +55,15 @@ def test_a_database_from_a_newer_release_is_refused(site):
         tx.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(CannotStart, match="newer Stockade"):
         schema.prepare(site.context)
+
+
+def test_a_newer_default_host_layer_reaches_nodes_only_through_a_change(site, monkeypatch):
+    site.ship(bindings=[binding(site.author.create_profile("web", CLEAN))])
+    monkeypatch.setattr(builtin, "runtime_default", lambda: host("deny /newly/denied r,"))
+    schema.prepare(site.context)
+    with FakeNode(site) as node:
+        assert "/newly/denied" not in str(node.artefact(node.choice("web").artefact_sha256))
+        [default] = site.author.items("/profiles", layer="host")
+        site.ship(revision_ids=[site.author.get(f"/profiles/{default['id']}")["head"]["id"]])
+        node.next_desired()
+        assert "/newly/denied" in str(node.artefact(node.choice("web").artefact_sha256))
