@@ -1,7 +1,7 @@
 """Chooses between the merged and the stacked form, and writes it for each class of node."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from stockade.policy.apparmor.document import Document
 from stockade.policy.artefacts.features import (
@@ -15,6 +15,7 @@ from stockade.policy.artefacts.features import (
 from stockade.policy.artefacts.layers import OPEN_LAYER, Layer, load_layer
 from stockade.policy.artefacts.merged import merge
 from stockade.policy.artefacts.model import (
+    TOO_COMPLEX,
     Compiled,
     Inexact,
     Mode,
@@ -24,20 +25,11 @@ from stockade.policy.artefacts.model import (
     Unusable,
 )
 from stockade.policy.artefacts.parser_limits import older_parser_notes
+from stockade.policy.artefacts.patterns import budgeted
 from stockade.policy.artefacts.plan import Plan, write
 from stockade.policy.artefacts.stacked import stack
 from stockade.policy.artefacts.verification import verify
 from stockade.policy.automata.budget import OverBudget
-
-_TOO_COMPLEX = "their patterns are too complex to be checked"
-
-
-@dataclass(frozen=True)
-class _Form:
-    plan: Plan
-    policy: Policy  # for the newest parser
-    reason: str
-    notes: Sequence[Note]
 
 
 def compile_artefacts(
@@ -52,60 +44,63 @@ def compile_artefacts(
     try:
         host_layers = [load_layer(host) for host in hosts]
         own = load_layer(container) if container else OPEN_LAYER
-        layers = (*host_layers, own)
-        extensions = frozenset[str]().union(*(layer.extensions for layer in layers))
-        form = _choose(
+        extensions = own.extensions.union(*(layer.extensions for layer in host_layers))
+        return _choose(
             host_layers, own, mode if container else "enforce", own_namespace, extensions
         )
     except Unusable as error:
         variants = dict.fromkeys(FEATURE_CLASSES, Unsupported(error.note.message))
         return Compiled(variants, stacked=False, reason=error.note.message, notes=(error.note,))
-    notes = (*form.notes, *(note for layer in layers for note in older_parser_notes(layer)))
-    return Compiled(
-        _variants(form, extensions), form.plan.stacked, form.reason, tuple(dict.fromkeys(notes))
-    )
 
 
 def _choose(
     hosts: Sequence[Layer], own: Layer, mode: Mode, own_namespace: bool, extensions: frozenset[str]
-) -> _Form:
-    def checked(plan: Plan, reason: str) -> _Form:
+) -> Compiled:
+    @budgeted()
+    def compiled(build: Callable[[list[Note]], Plan], reason: str, notes: list[Note]) -> Compiled:
+        plan = build(notes)
         policy = write(plan, extensions)
         verify(plan, policy, extensions)
-        return _Form(plan, policy, reason, notes)
+        notes += [note for layer in (*hosts, own) for note in older_parser_notes(layer)]
+        variants = _variants(plan, policy, extensions)
+        return Compiled(variants, plan.stacked, reason, tuple(dict.fromkeys(notes)))
 
-    notes: list[Note] = []
+    warnings = []
     if own_namespace:
-        reason = "stacked, because the container loads policy of its own"
+        cause = "the container loads policy of its own"
     elif mode == "audit":
-        reason = "stacked, because the host layer must still enforce in audit mode"
+        cause = "the host layer must still enforce in audit mode"
     else:
         try:
             reason = "merged, because one profile says exactly what the layers allow together"
-            return checked(merge(hosts, own, notes), reason)
-        except (Inexact, OverBudget) as error:
-            obstacle = str(error) or _TOO_COMPLEX
-            reason = f"stacked, because {obstacle}"
-            message = f"the layers cannot be merged, because {obstacle}"
-            help = "they are enforced as a stack, so a later change needs the container to restart"
-            notes = [Note("stacked", "warning", message, help)]
+            return compiled(partial(merge, hosts, own), reason, [])
+        except (Inexact, OverBudget) as obstacle:
+            cause = str(obstacle) or TOO_COMPLEX.message
+        help = "they are enforced as a stack, so a later change needs the container to restart"
+        warnings = [
+            Note("stacked", "warning", f"the layers cannot be merged, because {cause}", help)
+        ]
     try:
-        return checked(stack(hosts, own, mode, own_namespace, notes), reason)
-    except (Inexact, OverBudget) as error:
-        message = f"the layers cannot be loaded, because {str(error) or _TOO_COMPLEX}"
-        help = "use simpler patterns, and few transitions, each with a named target"
-        raise Unusable(Note("cannot-compile", "error", message, help)) from None
+        build = partial(stack, hosts, own, mode, own_namespace)
+        return compiled(build, f"stacked, because {cause}", warnings)
+    except OverBudget:
+        raise Unusable(TOO_COMPLEX) from None
+    except Inexact as obstacle:
+        message = f"the layers cannot be loaded, because {obstacle}"
+        raise Unusable(Note("cannot-compile", "error", message, TOO_COMPLEX.help)) from None
 
 
-def _variants(form: _Form, extensions: frozenset[str]) -> dict[str, Policy | Unsupported]:
-    written = {extensions: form.policy}
+def _variants(
+    plan: Plan, newest: Policy, extensions: frozenset[str]
+) -> dict[str, Policy | Unsupported]:
+    written = {extensions: newest}
 
     def variant(dialect: Dialect) -> Policy | Unsupported:
         for extension, reason in INDISPENSABLE.items():
             if extension in extensions - dialect.extensions:
                 return Unsupported(reason)
         if (usable := extensions & dialect.extensions) not in written:
-            written[usable] = write(form.plan, usable)
+            written[usable] = write(plan, usable)
         return written[usable]
 
     variants = {dialect.name: variant(dialect) for dialect in DIALECTS}

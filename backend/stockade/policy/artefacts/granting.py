@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from stockade.policy.analysis.patterns import overlap
 from stockade.policy.apparmor.globs import NOT_NUL, parse_glob
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import CapabilityRule, FileRule, Rule
 from stockade.policy.apparmor.vocabulary import CAPABILITIES
 from stockade.policy.artefacts.model import Note
+from stockade.policy.artefacts.patterns import overlap
 from stockade.policy.automata.expression import Choice, Expression, Item, Repeat
 
 INTERFACE = "/sys/kernel/security/apparmor/"
@@ -46,7 +46,7 @@ def _without_grant(rule: Rule) -> list[Rule]:
     if not isinstance(rule, FileRule):
         return [rule]
     cut = "".join(letter for letter in rule.letters if letter in "rwa")
-    if not cut or overlap(rule.pattern, f"{INTERFACE}{{,**}}") is None:
+    if not cut or not overlap(rule.pattern, f"{INTERFACE}{{,**}}"):
         return [rule]
     kept = replace(rule, letters="".join(letter for letter in rule.letters if letter not in cut))
     outside = replace(rule, letters=cut, exec_mode=None, link_target=None, subset=False)

@@ -7,8 +7,9 @@ from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule
 from stockade.policy.artefacts.flags import path_flags, with_flags
 from stockade.policy.artefacts.layers import Layer
-from stockade.policy.artefacts.model import Note
+from stockade.policy.artefacts.model import ID_PLACEHOLDER, Note
 from stockade.policy.artefacts.names import name_profiles
+from stockade.policy.artefacts.patterns import budgeted, is_named
 from stockade.policy.artefacts.peers import RUNTIME_SIGNALS, host_peers
 from stockade.policy.artefacts.plan import renamed
 from stockade.policy.artefacts.transitions import ContainedTransitions
@@ -25,6 +26,7 @@ class Host:
 
 
 @lru_cache(maxsize=32)
+@budgeted()
 def prepare_host(layer: Layer, root: str, whole_container: str) -> Host:
     """`whole_container` matches the label of any of the container's processes. Raises Inexact."""
     names = name_profiles(layer, root, in_namespace=False)
@@ -42,6 +44,8 @@ def prepare_host(layer: Layer, root: str, whole_container: str) -> Host:
 def forbids_change_profile(layer: Layer) -> bool:
     """The kernel does not ask a profile outside the container's namespace, so we ask beforehand."""
     return any(
-        isinstance(rule, ChangeProfileRule) and rule.deny and rule.target is None
+        rule.target is None or is_named(name, rule.target)
         for rule in layer.main.rules
+        if isinstance(rule, ChangeProfileRule) and rule.deny
+        for name in (layer.main.name, f"stockade-{ID_PLACEHOLDER}")
     )

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from stockade.policy.analysis.patterns import covers, overlap
 from stockade.policy.apparmor.rules import (
     CapabilityRule,
     NetworkRule,
@@ -24,6 +23,7 @@ from stockade.policy.apparmor.source import quoted
 from stockade.policy.apparmor.vocabulary import PROTOCOLS
 from stockade.policy.artefacts.kinds import is_blanket, leaves_profile
 from stockade.policy.artefacts.model import Inexact, Note
+from stockade.policy.artefacts.patterns import covers, overlap
 from stockade.policy.artefacts.peers import is_own
 
 _PAIRWISE = ("capability", "network", "signal", "ptrace")
@@ -120,7 +120,7 @@ def _common_peers(first: str | None, second: str | None) -> list[str | None]:
     if first is None or second is None:
         return [first or second]
     # A glob that matches the container's own profiles has had rules for those added beside it.
-    if is_own(first) != is_own(second) or overlap(first, second) is None:
+    if is_own(first) != is_own(second) or not overlap(first, second):
         return []
     if covers(second, first):
         return [first]

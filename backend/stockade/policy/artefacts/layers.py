@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from stockade.policy.analysis.compilation import compile_errors
-from stockade.policy.analysis.patterns import overlap
 from stockade.policy.apparmor import expansion
 from stockade.policy.apparmor.document import Document
-from stockade.policy.apparmor.globs import matches
 from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.resolver import resolve
 from stockade.policy.apparmor.rules import (
@@ -22,7 +20,8 @@ from stockade.policy.apparmor.rules import (
 from stockade.policy.apparmor.source import Source, quoted
 from stockade.policy.artefacts.features import extensions_of, text_of
 from stockade.policy.artefacts.kinds import BLANKETS, SINCE_APPARMOR_4, kind_of, leaves_profile
-from stockade.policy.artefacts.model import PLACEHOLDER_STEM, Note, Unusable
+from stockade.policy.artefacts.model import PLACEHOLDER_STEM, TOO_COMPLEX, Note, Unusable
+from stockade.policy.artefacts.patterns import budgeted, is_named, overlap
 from stockade.policy.automata.budget import OverBudget
 
 STACK = "//&"
@@ -77,7 +76,7 @@ class Layer:
             for other in self.profiles
             if other.parent == parent
             and other.attachment
-            and may_overlap(other.attachment, rule.pattern)
+            and overlap(other.attachment, rule.pattern)
         ]
 
     def destinations(self, profile: Profile, rule: Rule) -> list[Profile]:
@@ -99,19 +98,6 @@ class Layer:
 
 # With no container profile, the host layer decides alone.
 OPEN_LAYER = Layer("", (Profile(name="", rules=tuple(BLANKETS.values())),))
-
-
-def may_overlap(first: str, second: str) -> bool:
-    """Also true when that is too costly to decide."""
-    try:
-        return overlap(first, second) is not None
-    except OverBudget:
-        return True
-
-
-def is_named(name: str, pattern: str) -> bool:
-    """A name may itself be a glob, which `@{profile_name}` then repeats."""
-    return pattern == name or matches(pattern, name)
 
 
 def runs_unconfined(rule: FileRule) -> bool:
@@ -136,10 +122,14 @@ def load_layer(document: Document) -> Layer:
     if unmediated is None:
         features = document.library.get(abi or "", "")
         unmediated = frozenset(k for k, mark in _ABI_MARKS.items() if not re.search(mark, features))
-    return _layer(document.name, policy, unmediated)
+    try:
+        return _layer(document.name, policy, unmediated)
+    except OverBudget:
+        raise Unusable(TOO_COMPLEX) from None
 
 
 @lru_cache(maxsize=16)
+@budgeted()
 def _layer(name: str, policy: Policy, unmediated: frozenset[str]) -> Layer:
     _require_usable(name, policy)
     written = [rule for profile in policy.profiles for rule in profile.rules]

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from stockade.policy.analysis.patterns import covers, overlap
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import FileRule, Rule, SignalRule
 from stockade.policy.apparmor.source import quoted
@@ -16,6 +15,7 @@ from stockade.policy.artefacts.kinds import BLANKETS, kind_of, leaves_profile
 from stockade.policy.artefacts.layers import OPEN_LAYER, Layer
 from stockade.policy.artefacts.model import ID_PLACEHOLDER, Inexact, Note
 from stockade.policy.artefacts.names import name_profiles
+from stockade.policy.artefacts.patterns import covers, overlap
 from stockade.policy.artefacts.peers import (
     RUNTIME_SIGNALS,
     container_peers,
@@ -113,7 +113,7 @@ def _can_attach(other: Profile, profiles: Sequence[Profile]) -> bool:
     rivals += [rule.path for rule in rules if leaves_profile(rule) and not rule.exec_target]
     sent = [rule.path or "" for rule in rules if rule.exec_target == other.name]
     return all(covers(attachment, path) for path in sent) and all(
-        overlap(attachment, rival) is None for rival in rivals if rival
+        not overlap(attachment, rival) for rival in rivals if rival
     )
 
 

@@ -55,6 +55,14 @@ class Note(Record):
     source: Source | None = None
 
 
+TOO_COMPLEX = Note(
+    "too-complex",
+    "error",
+    "the patterns are too many or too complex to be checked",
+    "use simpler patterns, and few transitions, each with a named target",
+)
+
+
 @dataclass(frozen=True)
 class Compiled:
     variants: Mapping[str, Policy | Unsupported]  # by feature class; equal ones are one object

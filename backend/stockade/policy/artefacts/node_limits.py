@@ -1,27 +1,26 @@
 """Where a combination of layers will not hold as written, on one group of like nodes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from stockade.policy.apparmor.document import Document
-from stockade.policy.apparmor.globs import matches, parse_glob
+from stockade.policy.apparmor.globs import parse_glob
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule, FileRule, Rule
 from stockade.policy.apparmor.source import PolicyError, quoted
 from stockade.policy.artefacts.enforcement import unenforced_rules, widened_mounts
 from stockade.policy.artefacts.features import UNSUPPORTED_REASON, dialect_of
 from stockade.policy.artefacts.kinds import leaves_profile
-from stockade.policy.artefacts.layers import Layer, load_layer, may_overlap, target_names
-from stockade.policy.artefacts.model import Mode, Note, Unusable
+from stockade.policy.artefacts.layers import Layer, load_layer, target_names
+from stockade.policy.artefacts.model import TOO_COMPLEX, Mode, Note, Unusable
 from stockade.policy.artefacts.parser_limits import unloadable
+from stockade.policy.artefacts.patterns import budgeted, overlap
 from stockade.policy.artefacts.peers import RUNTIME_LABELS, STOP_SIGNALS, covers_signal
+from stockade.policy.automata.budget import OverBudget
 
-_RUNTIME_PROGRAMS = tuple(
-    f"{folder}/{program}"
-    for folder in ("/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin")
-    for program in ("dockerd", "containerd", "containerd-shim-runc-v2", "runc", "crun")
-)
+_RUNTIME_PROGRAMS = "/usr/{,local/}{,s}bin/{dockerd,containerd{,-shim-runc-v2},runc,crun}"
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,22 @@ def limits(
     node: NodeFacts,
 ) -> tuple[Note, ...]:
     """With no layer at all, the notes are about a container that runs unconfined."""
+    try:
+        return _limits(hosts, container, mode, own_namespace, node)
+    except Unusable as error:
+        return (error.note,)
+    except OverBudget:
+        return (TOO_COMPLEX,)
+
+
+@budgeted()
+def _limits(
+    hosts: Sequence[Document],
+    container: Document | None,
+    mode: Mode,
+    own_namespace: bool,
+    node: NodeFacts,
+) -> tuple[Note, ...]:
     attachments = _readable(tuple(sorted(node.attaching_profiles.items())))
     if not hosts and container is None:
         return tuple(_attaching_when_unconfined(attachments))
@@ -47,12 +62,8 @@ def limits(
     if dialect is None:
         help = "bound containers do not start on these nodes"
         return (Note("cannot-load", "error", UNSUPPORTED_REASON, help),)
-    try:
-        host_layers = [load_layer(host) for host in hosts]
-        own = [load_layer(container)] if container else []
-    except Unusable as error:
-        return (error.note,)
-
+    host_layers = [load_layer(host) for host in hosts]
+    own = [load_layer(container)] if container else []
     stacked = own_namespace or (mode == "audit" and container is not None)
     notes: list[Note] = []
     if stacked and "domain/stack" not in node.features:
@@ -62,7 +73,9 @@ def limits(
         notes += unloadable(layer, dialect)
         notes += unenforced_rules(layer, dialect, node.features)
         notes += widened_mounts(layer, node.parser_version)
-        notes += _unused_attachments(layer, attachments)
+        # The compiler's own notes already say that no profile of the node is used.
+        with budgeted(), suppress(OverBudget):
+            notes += _unused_attachments(layer, attachments)
         if node.no_new_privileges:
             notes += _refused_transitions(layer)
     for sender in _runtime_labels(attachments):
@@ -92,11 +105,7 @@ def _readable(attachments: Attachments) -> Attachments:
 
 @lru_cache(maxsize=64)
 def _runtime_labels(attachments: Attachments) -> tuple[str, ...]:
-    confined = [
-        name
-        for name, path in attachments
-        if any(matches(path, program) for program in _RUNTIME_PROGRAMS)
-    ]
+    confined = [name for name, path in attachments if overlap(path, _RUNTIME_PROGRAMS)]
     return ("unconfined", *confined)
 
 
@@ -159,7 +168,7 @@ def _unused_attachments(layer: Layer, attachments: Attachments) -> Iterator[Note
 def _node_profile(path: str, target: str | None, attachments: Attachments) -> str | None:
     """The node's profile that this rule would lead to outside a container."""
     for name, attachment in attachments:
-        if name == target if target else attachment and may_overlap(attachment, path):
+        if name == target if target else attachment and overlap(attachment, path):
             return name
     return None
 

@@ -1,11 +1,11 @@
 """Rules that name other processes by their profile, rewritten for the names on a node."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import product
+from functools import cache
 from typing import Any
 
-from stockade.policy.apparmor.globs import is_literal, matches
+from stockade.policy.apparmor.globs import parse_glob
 from stockade.policy.apparmor.rules import (
     DbusRule,
     IoUringRule,
@@ -15,70 +15,68 @@ from stockade.policy.apparmor.rules import (
     SignalRule,
     UnixRule,
 )
-from stockade.policy.artefacts.layers import is_named
 from stockade.policy.artefacts.model import ID_PLACEHOLDER, PEER_PLACEHOLDER
+from stockade.policy.artefacts.patterns import current_budget, is_named, matches
 
 # Unconfined programs of the node, and the profiles that distributions ship for runtimes.
 RUNTIME_LABELS = ("unconfined", "runc", "crun")
 RUNTIME_SIGNALS = tuple(SignalRule(access=("receive",), peer=label) for label in RUNTIME_LABELS)
 STOP_SIGNALS = ("term", "kill")
+_STEPS_TO_WRITE = 200  # one rule
 
 # From a pattern as written to the patterns that mean the same on a node.
 PeerMap = Callable[[str], list[str]]
 
-_FIELDS: Mapping[type[Rule], tuple[str, ...]] = {
-    SignalRule: ("peer",),
-    PtraceRule: ("peer",),
-    UnixRule: ("peer_label",),
-    DbusRule: ("peer_label",),
-    MqueueRule: ("label",),
-    IoUringRule: ("label",),
+_FIELDS: Mapping[type[Rule], str] = {
+    SignalRule: "peer",
+    PtraceRule: "peer",
+    UnixRule: "peer_label",
+    DbusRule: "peer_label",
+    MqueueRule: "label",
+    IoUringRule: "label",
 }
 
 
 def container_peers(labels: Mapping[str, str]) -> PeerMap:
     """A container's pattern means each of its own profiles that it matches."""
-
-    def translate(pattern: str) -> list[str]:
-        own = [
-            new for old, new in labels.items() if is_named(old, pattern) or matches(pattern, new)
-        ]
-        return own + _foreign(pattern, labels)
-
-    return translate
+    return cache(lambda pattern: _own(pattern, labels) + _foreign(pattern, labels))
 
 
 def host_peers(labels: Mapping[str, str], whole_container: str) -> PeerMap:
     """A host's pattern that matches the host means every process of the same container."""
+    return cache(
+        lambda pattern: [whole_container] * bool(_own(pattern, labels)) + _foreign(pattern, labels)
+    )
 
-    def translate(pattern: str) -> list[str]:
-        own = any(is_named(old, pattern) or matches(pattern, new) for old, new in labels.items())
-        return [whole_container] * own + _foreign(pattern, labels)
 
-    return translate
+def _own(pattern: str, labels: Mapping[str, str]) -> list[str]:
+    if (name := _literal(pattern)) is not None:
+        return [labels[name]] if name in labels else [name] * (name in labels.values())
+    return [new for old, new in labels.items() if is_named(old, pattern) or matches(pattern, new)]
 
 
 def _foreign(pattern: str, labels: Mapping[str, str]) -> list[str]:
     """Declaring the name `docker-default` must not reach the node's profile of that name."""
-    if pattern == "unconfined":
-        return [pattern]
-    only_own = pattern in labels or (
-        is_literal(pattern) and any(matches(pattern, name) for name in labels)
-    )
-    return [] if only_own else [pattern]
+    only_own = pattern in labels or _literal(pattern) in labels
+    return [pattern] if pattern == "unconfined" or not only_own else []
+
+
+def _literal(pattern: str) -> str | None:
+    items = parse_glob(pattern)
+    texts = [item for item in items if isinstance(item, bytes)]
+    return b"".join(texts).decode(errors="surrogateescape") if len(texts) == len(items) else None
 
 
 def with_peers(rule: Rule, translate: PeerMap) -> list[Rule]:
-    fields = [field for field in _FIELDS.get(type(rule), ()) if getattr(rule, field) is not None]
-    if not fields:
+    field = _FIELDS.get(type(rule))
+    if field is None or getattr(rule, field) is None:
         return [rule]
-    choices = [translate(getattr(rule, field)) for field in fields]
+    patterns = translate(getattr(rule, field))
+    current_budget.get().spend(_STEPS_TO_WRITE * len(patterns))
     if isinstance(rule, SignalRule | PtraceRule):
         # Only these stay inside a pid namespace, where any id can only be the container's own.
-        choices = [[any_id(pattern) for pattern in choices[0]]]
-    changes: Iterable[dict[str, Any]] = (
-        dict(zip(fields, chosen, strict=True)) for chosen in product(*choices)
-    )
+        patterns = [any_id(pattern) for pattern in patterns]
+    changes: list[dict[str, Any]] = [{field: pattern} for pattern in patterns]
     return [replace(rule, **change) for change in changes]
 
 

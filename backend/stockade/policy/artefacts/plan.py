@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
-from stockade.policy.analysis.patterns import covers, overlap
 from stockade.policy.apparmor import expansion
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.printing import condition, join, quote, rooted, word
@@ -23,6 +21,7 @@ from stockade.policy.artefacts.model import (
     PolicyProfile,
 )
 from stockade.policy.artefacts.names import Names
+from stockade.policy.artefacts.patterns import covers, overlap
 from stockade.policy.artefacts.peers import PeerMap, with_peers
 from stockade.policy.artefacts.transitions import Transitions
 
@@ -113,7 +112,7 @@ def _undone(profile: Profile, added: FileRule, notes: list[Note]) -> list[Rule]:
         for rule in profile.rules
         if isinstance(rule, FileRule) and not rule.deny and rule.who != "other"
         if letters & set(rule.letters) and not (rule.implicit and added.letters == "a")
-        if overlap(rule.pattern, added.pattern) is not None
+        if overlap(rule.pattern, added.pattern)
     ]
     if not allowed:
         return [replace(added, implicit=False, deny=True, audit=True)]
@@ -155,13 +154,9 @@ def _tree(tree: Tree, host_rules: Sequence[Rule], extensions: frozenset[str]) ->
 
 def _may_allow_no_file(own: Sequence[Rule], host_rules: Sequence[Rule]) -> bool:
     files = [rule for rule in (*own, *host_rules) if isinstance(rule, FileRule)]
-    denied = tuple(rule.pattern for rule in files if rule.deny)
-    return bool(denied) and all(_covered(rule.pattern, denied) for rule in files if not rule.deny)
-
-
-@lru_cache(maxsize=1024)
-def _covered(pattern: str, denied: tuple[str, ...]) -> bool:
-    return any(covers(wide, pattern) for wide in denied)
+    denied = [rule.pattern for rule in files if rule.deny]
+    allowed = (rule.pattern for rule in files if not rule.deny)
+    return bool(denied) and all(any(covers(wide, path) for wide in denied) for path in allowed)
 
 
 def _header(profile: Profile, name: str, mode: Mode) -> str:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from stockade.policy.analysis.lowering import is_exact
-from stockade.policy.analysis.patterns import covers
-from stockade.policy.apparmor.globs import escape, matches, parse_glob
+from stockade.policy.apparmor.globs import escape, parse_glob
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule, FileRule, PivotRootRule, Rule
 from stockade.policy.apparmor.source import Severity, quoted
@@ -14,6 +13,7 @@ from stockade.policy.artefacts.kinds import leaves_profile
 from stockade.policy.artefacts.layers import STACK, Layer, runs_unconfined, target_names
 from stockade.policy.artefacts.model import Inexact, Note
 from stockade.policy.artefacts.names import Names
+from stockade.policy.artefacts.patterns import covers, matches
 from stockade.policy.automata.expression import Choice, Expression
 
 _MAX_PATHS = 64  # that one rule is split into

@@ -204,8 +204,9 @@ class TestExec:
     def test_lost_targets_do_not_clash(self):
         merged("profile a { change_profile safe /x -> b, change_profile unsafe /x -> c, }")
 
-    def test_a_host_can_forbid_change_profile(self):
-        host = f"profile h {{ {OPEN} deny change_profile, }}"
+    @pytest.mark.parametrize("rule", ["deny change_profile,", "deny change_profile -> **,"])
+    def test_a_host_can_forbid_change_profile(self, rule):
+        host = f"profile h {{ {OPEN} {rule} }}"
         top = merged("profile a { change_profile, profile kid {} }", [host])[ROOT]
         assert starting(top, "change") == {f"change_profile -> {ROOT}//unavailable,"}
 
@@ -321,6 +322,21 @@ def test_unusable_text_gives_no_artefact(text, code):
     compiled = build(text)
     assert [(note.code, note.severity) for note in compiled.notes] == [(code, "error")]
     assert compiled.variants == dict.fromkeys(FEATURE_CLASSES, Unsupported(compiled.reason))
+
+
+@pytest.mark.parametrize("rule", ["/bin/* Px,", "signal peer=*,"])
+def test_rules_that_multiply_with_the_profiles_end_within_a_budget(rule):
+    others = "".join(f"profile p{n} /bin/p{n}* {{ {rule} }}\n" for n in range(900))
+    assert codes(build(f"profile a {{ change_profile, }}\n{others}")) == {"too-complex"}
+
+
+def test_hundreds_of_hats_are_within_the_budget():
+    hats = "".join(
+        f"^site{n} {{ include <abstractions/base> /srv/{n}/** r, }}\n" for n in range(300)
+    )
+    compiled = build(f"include <tunables/global>\nprofile a {{\n{hats}}}")
+    assert not compiled.stacked
+    assert len(compiled.variants["parser-3"].profiles[0].children) == 300
 
 
 def test_one_compile_serves_every_container():
