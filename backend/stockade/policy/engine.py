@@ -32,7 +32,7 @@ from stockade.policy.automata.budget import Budget, OverBudget
 
 __all__ = ["MAX_TEXT_LENGTH", "Document", "check", "diff", "format", "lint", "query", "symbols"]
 
-_QUERY_STEPS = 10_000_000
+_QUERY_STEPS = 5_000_000
 _PATH_HELP = "give an absolute path with no `//`, `.` or `..` in it, and end a folder with `/`"
 
 

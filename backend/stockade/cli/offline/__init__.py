@@ -1,10 +1,43 @@
-"""Commands that need no server. Each imports the engine only when it runs."""
+"""Commands that need no server, database or root.
 
-import typer
+They parse their arguments with argparse, and `main` can be called before Typer is imported:
+Typer loads pydantic, which alone takes as long as one of these commands may.
+"""
 
-from stockade.cli.offline import commands
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import typer
+
+COMMANDS = {
+    "check": "Find what container profiles allow and a host profile denies.",
+    "lint": "Find errors, rules with no effect and dangerous grants in AppArmor profiles.",
+    "query": "Say what a profile allows on each path, and which rules decide.",
+    "diff": "List the accesses that a new version of a profile grants and revokes.",
+    "fmt": "Print profiles with even layout, keeping every comment.",
+}
 
 
-def register(app: typer.Typer) -> None:
-    for command in (commands.check, commands.lint, commands.query, commands.diff, commands.fmt):
-        app.command(rich_help_panel="Offline")(command)
+def main(command: str, arguments: Sequence[str]) -> int:
+    """Run one of COMMANDS and give its exit status."""
+    from stockade.cli.offline.options import parse
+
+    options = parse(command, COMMANDS[command], arguments)
+    from stockade.cli.offline.run import run
+
+    return run(command, options)
+
+
+def register(app: "typer.Typer") -> None:
+    """List the commands in the application's help, and hand their arguments over untouched."""
+    import typer
+
+    def forward(context: typer.Context) -> None:
+        raise typer.Exit(main(str(context.info_name), context.args))
+
+    untouched = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+    for name, summary in COMMANDS.items():
+        app.command(name, help=summary, rich_help_panel="Offline", context_settings=untouched)(
+            forward
+        )

@@ -1,6 +1,7 @@
 """Profiles and includes on disk."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from errno import ENOENT
 from pathlib import Path
 
 from stockade.policy.apparmor.document import Document
@@ -87,7 +88,9 @@ class Reader:
         """A folder stands for the files directly in it, as it does for apparmor_parser."""
         for name in names:
             if Path(name).is_dir():
-                inside = (file for file in _file_names(Path(name)) if not is_leftover(file))
+                inside = [file for file in _file_names(Path(name)) if not is_leftover(file)]
+                if not inside:
+                    raise FileNotFoundError(ENOENT, "the folder holds no file", name)
                 yield from (self.document(str(Path(name, file))) for file in inside)
             else:
                 yield self.document(name)

@@ -1,57 +1,100 @@
-"""Options and exit statuses that the offline commands share."""
+"""The flags of each offline command."""
 
-from enum import IntEnum, StrEnum
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-
-class Status(IntEnum):
-    FINE = 0
-    FAILS = 1
-    UNUSABLE = 2
+LEVELS = ("error", "warning", "note")
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    COMPILER = "compiler"
-    JSON = "json"
-    SARIF = "sarif"
+def _folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise ArgumentTypeError(f"{text} is not a folder")
+    return Path(text)
 
 
-class Threshold(StrEnum):
-    BLOCKED = "blocked"
-    PARTIAL = "partial"
-    BROAD = "broad"
-    IMPLICIT = "implicit"
-    NEVER = "never"
+def _files(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a profile, or a folder of them")
 
 
-class Level(StrEnum):
-    ERROR = "error"
-    WARNING = "warning"
-    NOTE = "note"
+def _reports(parser: ArgumentParser) -> None:
+    _files(parser)
+    parser.add_argument(
+        "--format",
+        choices=("text", "compiler", "json", "sarif"),
+        help="`compiler` is one line for each result (default: text)",
+    )
 
 
-Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Profiles, or folders that hold them.")
-]
-Base = Annotated[
-    Path | None,
-    typer.Option(
-        "--base",
+def _check(parser: ArgumentParser) -> None:
+    _reports(parser)
+    add = parser.add_argument
+    add("--host", action="append", required=True, metavar="FILE", help="several apply together")
+    add("--host-profile", metavar="NAME", help="which profile of the host file to use")
+    add(
+        "--fail-on",
+        choices=("blocked", "partial", "broad", "implicit", "never"),
+        default="blocked",
+        help="exit with 1 on a finding of this severity or worse (default: blocked)",
+    )
+    add("--all", action="store_true", help="show broad and implicit findings in full")
+
+
+def _lint(parser: ArgumentParser) -> None:
+    _reports(parser)
+    parser.add_argument(
+        "--fail-on",
+        choices=LEVELS,
+        default="error",
+        help="exit with 1 on a diagnostic of this severity or worse (default: error)",
+    )
+
+
+def _query(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE")
+    add("paths", nargs="+", metavar="PATH", help="end a folder with `/`")
+    add("--profile", metavar="NAME", help="which profile of the file to ask")
+    add("--host", action="append", default=[], metavar="FILE", help="answer under this host too")
+
+
+def _diff(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("old", metavar="OLD")
+    add("new", metavar="NEW")
+    add("--exit-code", action="store_true", help="exit with 1 if the meaning changes")
+
+
+def _fmt(parser: ArgumentParser) -> None:
+    _files(parser)
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("-w", "--write", action="store_true", help="rewrite the files")
+    add("--check", action="store_true", help="name the files that would change, and exit with 1")
+
+
+_FLAGS = {"check": _check, "lint": _lint, "query": _query, "diff": _diff, "fmt": _fmt}
+
+
+def parse(command: str, summary: str, arguments: Sequence[str]) -> Namespace:
+    """Exits with 2 if the call is unusable."""
+    parser = ArgumentParser(f"stockade {command}", description=summary, allow_abbrev=False)
+    _FLAGS[command](parser)
+    add = parser.add_argument
+    add("--json", dest="format", action="store_const", const="json", help="print one JSON document")
+    add(
         "-b",
-        exists=True,
-        file_okay=False,
-        help="Where includes are found, instead of /etc/apparmor.d.",
-    ),
-]
-Includes = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "-I", "--include", exists=True, file_okay=False, help="Look here first for includes."
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Style = Annotated[Format, typer.Option("--format", help="`compiler` is one line for each result.")]
+        "--base",
+        type=_folder,
+        metavar="DIR",
+        help="find includes here, not in /etc/apparmor.d",
+    )
+    add(
+        "-I",
+        "--include",
+        type=_folder,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="look here first for includes",
+    )
+    return parser.parse_intermixed_args(arguments)

@@ -1,19 +1,20 @@
 """Checking every profile of a container document against its host layers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from stockade.policy.analysis.conflicts import Allow, conflicts
+from stockade.policy.analysis.clauses import Clause
+from stockade.policy.analysis.conflicts import Allow, conflicts, plainly_clean
 from stockade.policy.analysis.expectations import judge
 from stockade.policy.analysis.findings import finding
 from stockade.policy.analysis.layer import Layer
 from stockade.policy.analysis.peers import Peers
 from stockade.policy.analysis.results import Finding, ProfileCheck
-from stockade.policy.analysis.transitions import transition_finding
+from stockade.policy.analysis.transitions import changes_profile, transition_findings
 from stockade.policy.apparmor.policy import Policy, Profile
-from stockade.policy.apparmor.rules import FileRule
+from stockade.policy.apparmor.rules import Rule
 from stockade.policy.automata.budget import Budget, OverBudget
 
-DOCUMENT_STEPS = 20_000_000
+DOCUMENT_STEPS = 12_000_000
 
 # Whether these are enforced depends on the bus daemon or on the host's ABI. A host that has no
 # rule of the class is not taken to forbid it.
@@ -25,25 +26,38 @@ def _mediates(host: Layer, kind: str) -> bool:
     return newer_abi or kind in host.kinds
 
 
+def _judges(hosts: tuple[Layer, ...], kind: str) -> tuple[Layer, ...]:
+    return tuple(host for host in hosts if _mediates(host, kind)) if kind in _OPTIONAL else hosts
+
+
+def _findings(
+    rules: Sequence[Rule],
+    clauses: Sequence[Clause],
+    container: Layer,
+    hosts: tuple[Layer, ...],
+    budget: Budget,
+) -> Iterator[Finding]:
+    groups: dict[tuple[Layer, ...], list[Allow]] = {}
+    for allow in clauses:
+        layers = _judges(hosts, allow.language.domain.kind)
+        groups.setdefault(layers, []).append((allow, container.denies_of(allow)))
+    for layers, allows in groups.items():
+        for conflict in conflicts(tuple(allows), layers, budget):
+            yield finding(conflict, rules, container)
+
+
 def _check_profile(
     file: str, profile: Profile, policy: Policy, hosts: tuple[Layer, ...], budget: Budget
 ) -> ProfileCheck:
     container = Layer(profile, Peers(tuple(other.name for other in policy.profiles)))
-    judges = {kind: tuple(host for host in hosts if _mediates(host, kind)) for kind in _OPTIONAL}
     findings: list[Finding] = []
     complete = True
     for rules, clauses in container.allow_statements() if hosts else ():
-        groups: dict[tuple[Layer, ...], list[Allow]] = {}
-        for allow in clauses:
-            layers = judges.get(allow.language.domain.kind, hosts)
-            groups.setdefault(layers, []).append((allow, container.denies_of(allow)))
         try:
-            for layers, allows in groups.items():
-                for conflict in conflicts(tuple(allows), layers, budget):
-                    findings.append(finding(conflict, rules, container))
-            files = [rule for rule in rules if isinstance(rule, FileRule) and rule.exec_mode]
-            if files and (found := transition_finding(files, container, policy, hosts, budget)):
-                findings.append(found)
+            if not plainly_clean(clauses, hosts, budget):
+                findings += _findings(rules, clauses, container, hosts, budget)
+            if changes_profile(rules[0]):
+                findings += transition_findings(rules, container, policy, hosts, budget)
         except OverBudget:
             complete = False
             if budget.left < 0:
@@ -53,7 +67,9 @@ def _check_profile(
         file=file,
         name=profile.name,
         complete=complete and all(found.result != "undecided" for found in expectations),
-        not_analysed=tuple(sorted(k for k in container.kinds & _OPTIONAL if judges[k] != hosts)),
+        not_analysed=tuple(
+            sorted(kind for kind in container.kinds if _judges(hosts, kind) != hosts)
+        ),
         findings=tuple(findings),
         expectations=expectations,
     )

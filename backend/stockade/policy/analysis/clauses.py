@@ -1,5 +1,6 @@
 """The form in which every rule is analysed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -55,6 +56,11 @@ language = lru_cache(maxsize=20_000)(Language)
 clause = lru_cache(maxsize=30_000)(Clause)
 
 
-def find(domain: Domain, wanted: list[Node], unwanted: list[Node], budget: Budget) -> Word | None:
+def find(
+    domain: Domain, wanted: Sequence[Node], unwanted: Sequence[Node], budget: Budget
+) -> Word | None:
     """A word that the kernel can ask about, in all of `wanted` and none of `unwanted`."""
+    # Most pairs of patterns have no word in common, and that is quicker to see on its own.
+    if unwanted and len(wanted) > 1 and find(domain, wanted[:2], (), budget) is None:
+        return None
     return find_word([*wanted, domain.shape], unwanted, domain.alphabet, budget)

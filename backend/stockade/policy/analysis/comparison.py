@@ -6,6 +6,7 @@ from itertools import product
 
 from stockade.policy.analysis.clauses import Clause, find
 from stockade.policy.analysis.layer import Layer
+from stockade.policy.automata.affixes import compatible
 from stockade.policy.automata.budget import Budget
 from stockade.policy.automata.expression import Word
 from stockade.policy.automata.nodes import Node, union
@@ -65,35 +66,36 @@ def refused(
     own_denies: Sequence[Clause],
     layer: Layer,
     budget: Budget,
-    within: Clause | None = None,
 ) -> Iterator[Region]:
     """What the clause allows, after its own profile's denies, and the layer does not."""
     near = layer.index.near(allow)
     allows = [found for found in near if not found.deny]
-    inside = [within.language.node] if within else []
-    asked = allow.bits & within.bits if within else allow.bits
     for deny in near:
         if deny.deny and not any(_covers(own, deny) for own in own_denies):
             outside = [*own_denies, *(found for found in allows if found.level > deny.level)]
-            for bits in _parts(asked & deny.bits, outside, budget):
-                yield from _region(
-                    allow, bits, [*inside, deny.language.node], outside, budget, deny
-                )
+            for bits in _parts(allow.bits & deny.bits, outside, budget):
+                yield from _region(allow, bits, [deny.language.node], outside, budget, deny)
     outside = [*own_denies, *allows]
-    for bits in _parts(asked, outside, budget):
-        yield from _region(allow, bits, inside, outside, budget)
+    for bits in _parts(allow.bits, outside, budget):
+        yield from _region(allow, bits, (), outside, budget)
 
 
-def _ways_through(near: Sequence[Clause], bits: int) -> list[tuple[list[Node], list[Clause]]]:
-    """For each level at which a layer allows: what it allows, and the denies that beat that."""
+def _ways_through(
+    near: Sequence[Clause], bits: int, one_by_one: bool
+) -> Iterator[tuple[list[Node], list[Clause]]]:
+    """What a layer allows, each time with the denies that beat it."""
     here = [found for found in near if found.bits & bits]
-    ways = []
     for level in sorted({found.level for found in here if not found.deny}):
         allows = [found for found in here if not found.deny and found.level == level]
         denies = [found for found in here if found.deny and found.level >= level]
-        everything = any(found.language.is_everything for found in allows)
-        ways.append(([] if everything else [union(tuple(_nodes(allows, bits)))], denies))
-    return ways
+        if any(found.language.is_everything for found in allows):
+            yield [], denies
+        elif one_by_one:
+            for words in dict.fromkeys(found.language for found in allows):
+                beside = [d for d in denies if compatible(d.language.prefixes, words.prefixes)]
+                yield [words.node], beside
+        else:
+            yield [union(tuple(_nodes(allows, bits)))], denies
 
 
 def passed(
@@ -106,10 +108,12 @@ def passed(
 ) -> Iterator[Region]:
     """What the clause allows, after its own profile's denies, and all the layers allow too."""
     nearby = [layer.index.near(allow) for layer in layers]
+    longest = max(nearby, key=len, default=None)
     everyone = [*own_denies, *(found for near in nearby for found in near)]
     also_inside, also_outside = (within.inside, within.outside) if within else ((), ())
     for bits in _parts(allow.bits & asked, everyone, budget):
-        for ways in product(*(_ways_through(near, bits) for near in nearby)):
+        # Most callers want one region, and one allow of the longest list usually gives it.
+        for ways in product(*(_ways_through(near, bits, near is longest) for near in nearby)):
             inside = [*also_inside, *(node for nodes, _ in ways for node in nodes)]
             outside = [*own_denies, *(deny for _, denies in ways for deny in denies)]
             yield from _region(allow, bits, inside, outside, budget, None, also_outside)
@@ -120,3 +124,17 @@ def overlaps(first: Clause, second: Clause, budget: Budget) -> bool:
         return False
     nodes = [first.language.node, second.language.node]
     return find(first.language.domain, nodes, [], budget) is not None
+
+
+def may_touch(region: Region, other: Clause) -> bool:
+    deny = region.denied_by
+    apart = deny and not compatible(deny.language.prefixes, other.language.prefixes)
+    return bool(region.bits & other.bits) and not apart
+
+
+def touches(region: Region, other: Clause, budget: Budget) -> bool:
+    budget.spend(1)
+    if not may_touch(region, other):
+        return False
+    wanted = [other.language.node, region.clause.language.node, *region.inside]
+    return find(other.language.domain, wanted, region.outside, budget) is not None

@@ -5,8 +5,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from stockade.policy.analysis import domains
-from stockade.policy.analysis.clauses import Clause, clause, find, language
-from stockade.policy.analysis.comparison import Region, overlaps, passed, refused
+from stockade.policy.analysis.clauses import Clause, find, language
+from stockade.policy.analysis.comparison import (
+    Region,
+    may_touch,
+    overlaps,
+    passed,
+    refused,
+    touches,
+)
 from stockade.policy.analysis.layer import Layer
 from stockade.policy.analysis.results import Grade
 from stockade.policy.analysis.witnesses import Witness, by_permission
@@ -15,6 +22,9 @@ from stockade.policy.automata.budget import Budget, OverBudget
 from stockade.policy.automata.nodes import compile_expression
 
 STATEMENT_STEPS = 4_000_000
+_SHORTCUT_STEPS = 10_000
+# With more rules than this near a conflict, all count towards its fingerprint without a search.
+_MAX_SIFTED = 16
 
 # A top-level name that no rule mentions: a pattern that reaches it names no tree in particular.
 _ANY_TREE = compile_expression(parse_glob("/qzx0qzx1qzx2{,**}"))
@@ -61,22 +71,42 @@ def _grade(
     return "broad" if sweeping else "partial"
 
 
+def _own_bounds(
+    allow: Clause, denies: Sequence[Clause], host: Layer, budget: Budget
+) -> list[Clause]:
+    """The profile's own denies that keep something out of the conflict."""
+    whole = list(refused(allow, (), host, budget)) if denies else []
+    near = [deny for deny in denies if any(may_touch(region, deny) for region in whole)]
+    if len(near) > _MAX_SIFTED:
+        return near
+    return [deny for deny in near if any(touches(region, deny, budget) for region in whole)]
+
+
+def _host_bounds(
+    allow: Clause, regions: Sequence[Region], host: Layer, budget: Budget
+) -> list[Clause]:
+    """The host's allows that do the same."""
+    near = [
+        other
+        for other in host.index.near(allow)
+        if not other.deny
+        and any(
+            region.bits & other.bits
+            and (not region.denied_by or other.level > region.denied_by.level)
+            for region in regions
+        )
+    ]
+    return near if len(near) > _MAX_SIFTED else [c for c in near if overlaps(allow, c, budget)]
+
+
 def _bounds(
     allows: Sequence[Allow], regions: Sequence[tuple[Layer, Region]], budget: Budget
 ) -> Iterable[tuple[Layer | None, Clause]]:
     for allow, denies in allows:
-        here = [(host, region) for host, region in regions if region.clause is allow]
-        for host in dict.fromkeys(host for host, _ in here):
-            for deny in denies:
-                if any(refused(allow, (), host, budget, within=deny)):
-                    yield None, deny
-        for host, region in here:
-            floor = region.denied_by.level if region.denied_by else None
-            refused_part = clause(allow.language, region.bits, False, 0)
-            for other in host.index.near(refused_part):
-                stronger = not other.deny and (floor is None or other.level > floor)
-                if stronger and overlaps(refused_part, other, budget):
-                    yield host, other
+        for host in dict.fromkeys(host for host, region in regions if region.clause is allow):
+            here = [region for at, region in regions if at is host and region.clause is allow]
+            yield from ((None, deny) for deny in _own_bounds(allow, denies, host, budget))
+            yield from ((host, other) for other in _host_bounds(allow, here, host, budget))
 
 
 def _conflict(
@@ -105,6 +135,26 @@ def _conflict(
         tuple(dict.fromkeys(host for host, region in regions if not region.denied_by)),
         tuple(dict.fromkeys(_bounds(allows, regions, budget))),
     )
+
+
+@lru_cache(maxsize=100_000)
+def _passes_whole(allow: Clause, hosts: tuple[Layer, ...]) -> tuple[bool, int]:
+    budget = Budget(_SHORTCUT_STEPS)
+    try:
+        whole = not any(any(refused(allow, (), host, budget)) for host in hosts)
+    except OverBudget:
+        return False, _SHORTCUT_STEPS
+    return whole, _SHORTCUT_STEPS - budget.left
+
+
+def plainly_clean(allows: Iterable[Clause], hosts: tuple[Layer, ...], budget: Budget) -> bool:
+    """Whether the hosts allow all of it, whatever its own profile denies. Most rules end here."""
+    for allow in allows:
+        whole, steps = _passes_whole(allow, hosts)
+        budget.spend(steps)
+        if not whole:
+            return False
+    return True
 
 
 @lru_cache(maxsize=50_000)

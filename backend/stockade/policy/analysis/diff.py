@@ -12,7 +12,7 @@ from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule, PivotRootRule, RlimitRule, Rule
 from stockade.policy.automata.budget import Budget, OverBudget
 
-DIFF_STEPS = 40_000_000
+DIFF_STEPS = 12_000_000
 
 
 def _change(kind: str, rule: Rule, regions: list[Region], other: Layer) -> AccessChange:

@@ -164,7 +164,7 @@ MOUNT = Domain(
         _MOUNT_POINT,
         Field("source", shapes.text, _familiar("tmpfs", "/tmp/", "")),
         Field("fstype", shapes.text, _familiar("tmpfs", "proc", "ext4", "")),
-        Field("options", shapes.text, show=mount_flags.describe),
+        Field("options", shapes.text, (ANYTHING,), show=mount_flags.describe),
     ),
     {"permission": ("mount",)},
     requests=mount_flags.requests,

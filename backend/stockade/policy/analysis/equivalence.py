@@ -11,7 +11,7 @@ from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import Rule
 from stockade.policy.automata.budget import Budget
 
-STEPS = 60_000_000
+STEPS = 20_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +39,10 @@ def differences(
     merged: Profile,
     layers: Sequence[Profile],
     classes: Collection[str] = ("file", "capability", "network"),
+    budget: Budget | None = None,
 ) -> list[Difference]:
     """Empty if `merged` means the intersection of the layers. Raises OverBudget."""
-    budget = Budget(STEPS)
+    budget = budget or Budget(STEPS)
     result = Layer(merged)
     parts = [Layer(profile) for profile in layers]
     found = []

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from stockade.policy.analysis.clauses import Clause, find
-from stockade.policy.analysis.comparison import Region, passed, refused
+from stockade.policy.analysis.clauses import Clause
+from stockade.policy.analysis.comparison import Region, passed, refused, touches
 from stockade.policy.analysis.layer import Layer
 from stockade.policy.analysis.lowering import lower
 from stockade.policy.analysis.results import Expectation
@@ -15,12 +15,9 @@ from stockade.policy.automata.budget import Budget, OverBudget
 
 
 def _allowing(region: Region, layer: Layer, budget: Budget) -> Iterator[Rule]:
-    words = region.clause.language
     for other in layer.index.near(region.clause):
-        if not other.deny and other.bits & region.bits:
-            wanted = [words.node, other.language.node, *region.inside]
-            if find(words.domain, wanted, list(region.outside), budget) is not None:
-                yield from layer.rules_of(other)
+        if not other.deny and touches(region, other, budget):
+            yield from layer.rules_of(other)
 
 
 def _breaches(

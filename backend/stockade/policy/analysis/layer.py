@@ -8,7 +8,8 @@ from stockade.policy.analysis.domains import Domain
 from stockade.policy.analysis.lowering import TOP_LEVEL, lower, lower_details
 from stockade.policy.analysis.peers import AS_WRITTEN, Peers
 from stockade.policy.apparmor.policy import Profile
-from stockade.policy.apparmor.rules import AllRule, Rule
+from stockade.policy.apparmor.rules import AllRule, FileRule, Rule
+from stockade.policy.apparmor.source import NOWHERE
 from stockade.policy.automata.affixes import PrefixIndex, compatible
 
 
@@ -61,6 +62,7 @@ class Layer:
             (rule, lower(rule, peers) + (tuple(lower_details(rule)) if details else ()))
             for rule in effective_rules(profile)
         ]
+        self._details = details
         self._granted = tuple(granted)
 
     def _clauses(self) -> Iterator[Clause]:
@@ -74,6 +76,15 @@ class Layer:
     @cached_property
     def index(self) -> ClauseIndex:
         return ClauseIndex((*self._clauses(), *self._granted))
+
+    @cached_property
+    def running(self) -> ClauseIndex:
+        """The clauses of exec rules."""
+        return ClauseIndex(
+            clauses[0]
+            for rule, clauses in self.rules
+            if isinstance(rule, FileRule) and rule.exec_mode
+        )
 
     @cached_property
     def impossible(self) -> ClauseIndex:
@@ -104,15 +115,19 @@ class Layer:
     def rules_of(self, part: Clause) -> Sequence[Rule]:
         return self._rules_by_clause.get(part, ())
 
-    def allow_statements(self) -> Iterable[tuple[list[Rule], list[Clause]]]:
+    def allow_statements(self) -> Iterable[tuple[Sequence[Rule], Sequence[Clause]]]:
         """The rules and allowing clauses of each statement. An alias copy stays with its rule."""
-        statements: dict[object, tuple[list[Rule], list[Clause]]] = {}
+        statements: dict[object, tuple[Sequence[Rule], Sequence[Clause]]] = {}
         for rule, clauses in self.rules:
-            if rule.deny:
+            if rule.deny or not clauses:
                 continue
-            hidden = tuple(clauses[:1]) if rule.implicit else None
-            key = (id(rule.source), hidden) if rule.source.text else rule
-            same, parts = statements.setdefault(key, ([], []))
-            same.append(rule)
-            parts += [found for found in clauses if not found.deny]
+            key: object = id(rule.source)
+            if rule.implicit or rule.source is NOWHERE:
+                key = (key, rule)
+            allows = [found for found in clauses if not found.deny] if self._details else clauses
+            if key in statements:
+                same, parts = statements[key]
+                statements[key] = (*same, rule), (*parts, *allows)
+            else:
+                statements[key] = (rule,), allows
         return statements.values()

@@ -8,7 +8,7 @@ from stockade.policy.apparmor.policy import Policy
 from stockade.policy.apparmor.source import Diagnostic, diagnose
 from stockade.policy.automata.budget import Budget, OverBudget
 
-LINT_STEPS = 10_000_000
+LINT_STEPS = 5_000_000
 
 
 def _position(found: Diagnostic) -> tuple[int, int]:

@@ -57,7 +57,9 @@ def _owners(rule: rules.FileRule) -> list[bool] | None:
 
 
 def _file(rule: rules.FileRule) -> Iterator[_Part]:
-    letters = rule.letters.replace("w", "wa") + ("x" if rule.exec_mode else "")
+    # The compiler's own rules are the one place where `w` comes without `a`.
+    letters = rule.letters if rule.implicit else rule.letters.replace("w", "wa")
+    letters += "x" if rule.exec_mode else ""
     if rule.exec_mode and rule.exec_mode.endswith("ix"):
         letters += "m"
     path = parse_glob(rule.pattern)

@@ -1,6 +1,7 @@
 """What may be done with one path, and which rules say so."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal
 
 from stockade.policy.analysis import domains
@@ -28,6 +29,16 @@ def _allowed_bits(matching: Sequence[Clause]) -> int:
     return bits
 
 
+@cache
+def _letters(allowed: int, linkable: int, owner: bool) -> str:
+    return "".join(
+        letter
+        for letter in "rwalkmx"
+        if allowed & domains.FILE.bits(letter, [owner])
+        or linkable & domains.LINK.bits(letter, [owner])
+    )
+
+
 def answer(path: str, layers: Sequence[Layer], budget: Budget) -> PathAnswer:
     """The first layer is the container's. `l` means that some link target is allowed."""
     name = encode(path)
@@ -44,18 +55,11 @@ def answer(path: str, layers: Sequence[Layer], budget: Budget) -> PathAnswer:
                 place = (at.file, at.line, at.column, at.end_line, at.end_column, at.text)
                 side: Literal["container", "host"] = "container" if layer is layers[0] else "host"
                 rules[MatchingRule(*place, "deny" if rule.deny else "allow", side)] = None
-    for region in passed(link, (), layers, budget):
+    for region in passed(link, (), layers, budget) if layers[0].index.near(link) else ():
         linkable |= region.bits
 
-    def letters(owner: bool) -> str:
-        return "".join(
-            letter
-            for letter in "rwalkmx"
-            if allowed & domains.FILE.bits(letter, [owner])
-            or linkable & domains.LINK.bits(letter, [owner])
-        )
-
-    return PathAnswer(owner=letters(True), other=letters(False), rules=tuple(rules))
+    owner, other = (_letters(allowed, linkable, owns) for owns in (True, False))
+    return PathAnswer(owner=owner, other=other, rules=tuple(rules))
 
 
 def is_canonical(path: str) -> bool:

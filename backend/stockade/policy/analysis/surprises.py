@@ -49,7 +49,9 @@ def _about_pattern(rule: FileRule, budget: Budget) -> Iterator[Diagnostic]:
     ):
         message = f"`[^...]` also matches `/`, so this rule covers {quoted(extra)}"
         fix = fixes.rewrite(rule.source, "Exclude `/` too", _NEGATED_SET.sub("[^/", written))
-        yield say("wide-glob", message, "add `/` to the set", "warning", fix)
+        yield say(
+            "wide-glob", message, "add `/` to the set", "note" if rule.deny else "warning", fix
+        )
     if _BANG_SET.search(path):
         yield say("wide-glob", "`[!...]` does not negate a set", "write `[^...]`", "warning")
     if _STARS_IN_A_NAME.search(path) and not rule.deny:

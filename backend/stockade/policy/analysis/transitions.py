@@ -12,7 +12,7 @@ from stockade.policy.analysis.results import Finding, Grade
 from stockade.policy.analysis.witnesses import witness
 from stockade.policy.apparmor.globs import parse_glob
 from stockade.policy.apparmor.policy import Policy, Profile
-from stockade.policy.apparmor.rules import FileRule
+from stockade.policy.apparmor.rules import FileRule, Rule
 from stockade.policy.automata.budget import Budget
 
 _RUN = domains.FILE.permissions["x"]
@@ -23,7 +23,7 @@ def _running(path: str) -> Clause:
 
 
 def _exec_rules(layer: Layer, near: Clause) -> Iterator[tuple[FileRule, Clause]]:
-    for found in layer.index.near(near):
+    for found in layer.running.near(near):
         for rule in layer.rules_of(found):
             if isinstance(rule, FileRule) and rule.exec_mode and not rule.deny:
                 yield rule, found
@@ -49,17 +49,21 @@ def _paths_with_a_target(rule: FileRule, profile: Profile, policy: Policy) -> li
     ]
 
 
-def transition_finding(
-    rules: Sequence[FileRule],
+def changes_profile(rule: Rule) -> bool:
+    """`pix` and `cix` count as staying, since they fall back to that."""
+    return isinstance(rule, FileRule) and not (rule.exec_mode or "ix").endswith("ix")
+
+
+def transition_findings(
+    statement: Sequence[Rule],
     container: Layer,
     policy: Policy,
     hosts: Sequence[Layer],
     budget: Budget,
-) -> Finding | None:
+) -> Iterator[Finding]:
+    rules = [rule for rule in statement if isinstance(rule, FileRule)]
     rule = rules[0]
     mode = (rule.exec_mode or "").lower()
-    if mode.endswith("ix") or not mode:
-        return None
     leaves = mode.endswith("ux")
     resolved = [] if mode == "ux" else _paths_with_a_target(rule, container.profile, policy)
     regions, some_resolve = [], False
@@ -76,7 +80,7 @@ def transition_finding(
             keeping |= {r: host for r, c in theirs if here and c not in also_leaving}
         some_resolve |= any(overlaps(allow, target, budget) for target in resolved)
     if not regions:
-        return None
+        return
     severity: Grade = "partial" if leaves or some_resolve else "blocked"
     example = witness(regions, _RUN)
     example |= {
@@ -89,7 +93,7 @@ def transition_finding(
     else:
         summary = "The profile to change to is not in this file, so the program cannot be run."
         advice = "Add that profile to this file, or use `ix` to keep the current one."
-    return Finding(
+    yield Finding(
         kind="exec",
         severity=severity,
         rule=rule.source,

@@ -9,6 +9,7 @@ from stockade.policy.analysis.comparison import Region
 from stockade.policy.analysis.domains import Domain, Value
 from stockade.policy.analysis.known_paths import FILLER
 from stockade.policy.analysis.shapes import OWN
+from stockade.policy.apparmor.vocabulary import PEER_SOCKET_ACCESS
 from stockade.policy.automata.budget import Budget, OverBudget
 from stockade.policy.automata.expression import (
     ANYTHING,
@@ -84,7 +85,7 @@ def _polished(regions: Sequence[Region]) -> tuple[Region, Word]:
             for _, region, candidate in tries:
                 hint = compile_expression(fields(*chosen[:index], candidate, *chosen[index + 1 :]))
                 wanted = [hint, region.clause.language.node, *region.inside]
-                word = find(words.domain, wanted, list(region.outside), budget)
+                word = find(words.domain, wanted, region.outside, budget)
                 if word is not None:
                     best, regions = (region, word), [region]
                     chosen[index] = (split_fields(word)[index],)
@@ -109,6 +110,11 @@ def _sentence(domain: Domain, witness: Witness) -> str:
         direction = "to" if permission == "send" else "from"
         return f"{permission} signal {said['signal']} {direction} {said['peer']}"
     said.pop("own_peer", None)
+    if domain is domains.INTERNET_USE:
+        family, kind = said.pop("family"), said.pop("type")
+        permission = f"{permission} {family} {kind}"
+        if permission.split()[0] not in PEER_SOCKET_ACCESS:
+            said = {key: value for key, value in said.items() if not key.startswith("peer_")}
     subject = said.pop("path", "") if domain.kind != "dbus" else ""
     start = (permission,) if permission == domain.kind else (domain.kind, permission)
     details = (f"{key}={value}" for key, value in said.items() if value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from stockade.policy.apparmor.globs import collapse_slashes, parse_glob
 from stockade.policy.apparmor.printing import rooted
@@ -28,6 +28,17 @@ _HAT_API = (*_SHARED_API, ("/proc/[0-9]*/attr/{apparmor/,}current", "w"))
 _CHANGE_PROFILE_API = (*_SHARED_API, ("/proc/*/attr/{apparmor/,}{current,exec}", "w"))
 
 
+class _Expanded(NamedTuple):
+    written: Rule  # kept, so that its id stays its own
+    result: Rule
+    length: int
+
+
+_REMEMBERED = 30_000
+_REMEMBERED_LENGTH = 4_000
+_expanded: dict[tuple[int, bytes, bool], _Expanded] = {}
+
+
 def _pattern(field: str, written: str, variables: Variables, collapse: bool) -> str:
     pattern = variables.expand(written)
     if collapse and field in _PATH_FIELDS:
@@ -37,9 +48,9 @@ def _pattern(field: str, written: str, variables: Variables, collapse: bool) -> 
     return pattern
 
 
-def expand(rule: Rule, via: Source | None, variables: Variables, collapse: bool = True) -> Rule:
+def expand(rule: Rule, variables: Variables, collapse: bool = True) -> Rule:
     """The rule with its variables replaced and its patterns checked. Raises PolicyError."""
-    changes: dict[str, Any] = {"via": via} if via else {}
+    changes: dict[str, Any] = {}
     for field in rule.PATTERNS:
         written = getattr(rule, field)
         if written is None:
@@ -55,6 +66,21 @@ def expand(rule: Rule, via: Source | None, variables: Variables, collapse: bool 
     elif isinstance(rule, ChangeProfileRule | PivotRootRule):
         rule.text()
     return rule
+
+
+def expand_included(rule: Rule, via: Source, variables: Variables, collapse: bool) -> Rule:
+    """The same for a rule of an include, which many profiles expand in the same way."""
+    key = (id(rule), variables.meaning_in(rule.source.text), collapse)
+    if known := _expanded.get(key):
+        variables.spend(known.length)
+    else:
+        before = variables.length_left
+        known = _Expanded(rule, expand(rule, variables, collapse), before - variables.length_left)
+        if len(_expanded) >= _REMEMBERED:
+            _expanded.clear()
+        if known.length <= _REMEMBERED_LENGTH:
+            _expanded[key] = known
+    return known.result.placed(via=via)
 
 
 def _api_rules(api: Iterable[tuple[str, str]], source: Source, via: Source | None) -> list[Rule]:

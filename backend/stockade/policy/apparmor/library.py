@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from stockade.policy.apparmor.parser import parse
 from stockade.policy.apparmor.source import PolicyError, quoted
@@ -46,33 +46,45 @@ def is_leftover(name: str) -> bool:
     return bool(_LEFTOVER.fullmatch(name))
 
 
-def _names_in(library: Mapping[str, str], folder: str) -> list[str] | None:
-    if isinstance(library, FolderLibrary):
-        return library.names_in(folder)
-    prefix = f"{folder}/"
-    below = [path[len(prefix) :] for path in library if path.startswith(prefix)]
-    return [name for name in below if name and "/" not in name] if below else None
+class Finder:
+    def __init__(self, library: Mapping[str, str]) -> None:
+        self.library = library
 
+    @cached_property
+    def _folders(self) -> dict[str, list[str]]:
+        folders: dict[str, list[str]] = {}
+        for path in self.library:
+            folder, _, name = path.rpartition("/")
+            folders.setdefault(folder, []).append(name)
+        for folder in list(folders):
+            while folder := folder.rpartition("/")[0]:
+                folders.setdefault(folder, [])
+        return folders
 
-def locate(library: Mapping[str, str], name: str, searched: bool) -> tuple[str, ...] | None:
-    """The library paths that a name stands for: one file, those of a folder, or None.
+    def _names_in(self, folder: str) -> list[str] | None:
+        if isinstance(self.library, FolderLibrary):
+            return self.library.names_in(folder)
+        return self._folders.get(folder)
 
-    A name without `<>` is first tried as `./name`, which a library on disk reads from the
-    working directory, as apparmor_parser does.
-    """
-    inside = name.removeprefix(_USUAL_ROOT)
-    parts = [part for part in inside.split("/") if part not in ("", ".")]
-    if inside.startswith("/") or ".." in parts or not parts:
-        message = f"{quoted(name)} is outside the include library"
-        help = "add the file to the library and name it as `<folder/name>`"
-        raise PolicyError("include-outside-library", message, help, about=name)
-    path = "/".join(parts)
-    for candidate in (path,) if searched or inside != name else (f"./{path}", path):
-        if candidate in library:
-            return (candidate,)
-        if (names := _names_in(library, candidate)) is not None:
-            return tuple(f"{candidate}/{n}" for n in sorted(names) if not is_leftover(n))
-    return None
+    def locate(self, name: str, searched: bool) -> tuple[str, ...] | None:
+        """The library paths that a name stands for: one file, those of a folder, or None.
+
+        A name without `<>` is first tried as `./name`, which a library on disk reads from the
+        working directory, as apparmor_parser does.
+        """
+        inside = name.removeprefix(_USUAL_ROOT)
+        parts = [part for part in inside.split("/") if part not in ("", ".")]
+        if inside.startswith("/") or ".." in parts or not parts:
+            message = f"{quoted(name)} is outside the include library"
+            help = "add the file to the library and name it as `<folder/name>`"
+            raise PolicyError("include-outside-library", message, help, about=name)
+        path = "/".join(parts)
+        for candidate in (path,) if searched or inside != name else (f"./{path}", path):
+            if candidate in self.library:
+                return (candidate,)
+            if (names := self._names_in(candidate)) is not None:
+                return tuple(f"{candidate}/{n}" for n in sorted(names) if n and not is_leftover(n))
+        return None
 
 
 @dataclass(slots=True)
@@ -83,6 +95,7 @@ class Reading:
     texts: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def holds_for(self, library: Mapping[str, str]) -> bool:
-        if any(locate(library, *name) != paths for name, paths in self.located.items()):
+        finder = Finder(library)
+        if any(finder.locate(*name) != paths for name, paths in self.located.items()):
             return False
         return all(read_included(library, path) == file for path, file in self.texts.items())

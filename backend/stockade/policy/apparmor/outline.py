@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from stockade.policy.apparmor.conditions import evaluate
 from stockade.policy.apparmor.document import Document
 from stockade.policy.apparmor.expected import is_expectation
-from stockade.policy.apparmor.library import Reading, locate, parse_included, read_included
+from stockade.policy.apparmor.library import Finder, Reading, parse_included, read_included
 from stockade.policy.apparmor.limits import (
     MAX_BLOCK_DEPTH,
     MAX_ERRORS,
@@ -80,6 +80,7 @@ class Outline:
         self.diagnostics: dict[Diagnostic, None] = {}
         self.reading = Reading()
         self.includes: list[IncludeUse] = []
+        self._finder = Finder(document.library)
         self._trees: dict[str, Tree] = {}
         self._statements = 0
         self._profiles = 0
@@ -167,8 +168,7 @@ class Outline:
 
     def _locate(self, name: str, searched: bool) -> tuple[str, ...] | None:
         if (name, searched) not in self.reading.located:
-            self.count(10)  # a folder is looked for among all the library's names
-            self.reading.located[name, searched] = locate(self.document.library, name, searched)
+            self.reading.located[name, searched] = self._finder.locate(name, searched)
         return self.reading.located[name, searched]
 
     def _tree(self, path: str, via: Source) -> Tree:

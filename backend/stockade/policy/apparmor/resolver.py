@@ -33,6 +33,11 @@ def resolve(document: Document) -> Policy:
     return policy
 
 
+def resolve_afresh(document: Document) -> Policy:
+    """The same, for a one-off text that should not push others out of memory."""
+    return _resolve(Outline(document))
+
+
 def _resolve(outline: Outline) -> Policy:
     profiles: dict[str, Profile] = {}
     with suppress(StopReading):
@@ -62,7 +67,7 @@ def _expectations(outline: Outline, draft: Draft) -> tuple[Rule, ...]:
     found = []
     for comment in draft.expectations:
         try:
-            found.append(expansion.expand(parse_expectation(comment), None, outline.variables))
+            found.append(expansion.expand(parse_expectation(comment), outline.variables))
         except PolicyError as error:
             outline.report(error, comment, None)
     return tuple(found)
@@ -132,7 +137,10 @@ def _rules(outline: Outline, draft: Draft, kind: ProfileKind) -> tuple[Rule, ...
     collapse = not outline.aliases  # an alias is matched before doubled slashes are collapsed
     for written, via in draft.rules:
         try:
-            rules.append(expansion.expand(written, via, outline.variables, collapse))
+            if via:
+                rules.append(expansion.expand_included(written, via, outline.variables, collapse))
+            else:
+                rules.append(expansion.expand(written, outline.variables, collapse))
         except PolicyError as error:
             outline.report(error, written.source, via)
     rules += expansion.change_profile_rules(rules)
@@ -143,5 +151,5 @@ def _rules(outline: Outline, draft: Draft, kind: ProfileKind) -> tuple[Rule, ...
         for copy in expansion.alias_copies(tuple(rules), outline.aliases):
             outline.count(1)
             rules.append(copy)
-        return tuple(expansion.expand(rule, None, outline.variables) for rule in rules)
+        return tuple(expansion.expand(rule, outline.variables) for rule in rules)
     return tuple(rules)

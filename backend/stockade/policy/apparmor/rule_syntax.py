@@ -242,11 +242,11 @@ def rule(scanner: Scanner, start: int, said: Qualifiers, deny: bool) -> Rule:
     if said.who and not isinstance(body, FileRule):
         message = f"`{said.who}` applies only to file and link rules"
         raise scanner.error(prefix, "invalid-qualifier", message)
-    if said != _NO_QUALIFIERS and isinstance(body, RlimitRule):
+    if said is not _NO_QUALIFIERS and isinstance(body, RlimitRule):
         raise scanner.error(prefix, "invalid-qualifier", "`set rlimit` takes no qualifier")
     scanner.end_rule()
     if said.who and isinstance(body, FileRule):
         body = replace(body, who=said.who)
-    source = scanner.source(start)
-    priority = said.priority or 0
-    return replace(body, deny=deny, audit=said.audit, priority=priority, source=source)
+    if deny or said.audit or said.priority:
+        body = replace(body, deny=deny, audit=said.audit, priority=said.priority or 0)
+    return body.placed(source=scanner.source(start))

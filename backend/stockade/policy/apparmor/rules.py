@@ -1,7 +1,7 @@
 """One type for each class of rule. `None` and an empty tuple stand for "any"."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from stockade.policy.apparmor.printing import (
     access_list,
@@ -18,7 +18,7 @@ from stockade.policy.apparmor.source import NOWHERE, Source
 Who = Literal["owner", "other"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Rule:
     """Two rules are equal when they say the same, wherever they stand."""
 
@@ -30,6 +30,12 @@ class Rule:
     implicit: bool = False  # added by the compiler, for the statement in `source`
     source: Source = field(default=NOWHERE, compare=False, repr=False)
     via: Source | None = field(default=None, compare=False, repr=False)
+
+    def placed(self, **where: Source | None) -> Self:
+        """A copy with another `source` or `via`. It is ten times as quick as `replace`."""
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__, **where)
+        return copy
 
     def text(self) -> str:
         """One line of policy that needs no variable or alias."""
@@ -44,7 +50,7 @@ class Rule:
         raise NotImplementedError
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class FileRule(Rule):
     PATTERNS = ("path", "exec_target", "link_target")
 
@@ -73,7 +79,7 @@ class FileRule(Rule):
         return [join(self.who, path, permissions, target) for path in paths]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class CapabilityRule(Rule):
     names: tuple[str, ...] = ()
 
@@ -91,7 +97,7 @@ class Endpoint:
         return join(condition("ip", self.ip), condition("port", ports))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class NetworkRule(Rule):
     PATTERNS = ("interface", "label", "peer_label")
 
@@ -120,7 +126,7 @@ class NetworkRule(Rule):
         return [join("network", access_list(self.access), self.family, self.type, local, peer)]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class UnixRule(Rule):
     PATTERNS = ("addr", "peer_addr", "peer_label")
 
@@ -137,7 +143,7 @@ class UnixRule(Rule):
         return [join("unix", access_list(self.access), *local, peer)]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class SignalRule(Rule):
     PATTERNS = ("peer",)
 
@@ -150,7 +156,7 @@ class SignalRule(Rule):
         return [join("signal", access_list(self.access), signals, condition("peer", self.peer))]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PtraceRule(Rule):
     PATTERNS = ("peer",)
 
@@ -161,7 +167,7 @@ class PtraceRule(Rule):
         return [join("ptrace", access_list(self.access), condition("peer", self.peer))]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class MountRule(Rule):
     PATTERNS = ("fstypes", "device", "point")
 
@@ -185,7 +191,7 @@ class MountRule(Rule):
         return [join(*parts)]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class PivotRootRule(Rule):
     PATTERNS = ("old_root", "new_root", "target")
 
@@ -200,7 +206,7 @@ class PivotRootRule(Rule):
         return [join("pivot_root", old_root, root, target) for root in roots]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ChangeProfileRule(Rule):
     PATTERNS = ("program", "target")
 
@@ -214,7 +220,7 @@ class ChangeProfileRule(Rule):
         return [join("change_profile", self.mode, program, target) for program in programs]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class DbusRule(Rule):
     PATTERNS = ("bus", "name", "path", "interface", "member", "peer_name", "peer_label")
 
@@ -233,7 +239,7 @@ class DbusRule(Rule):
         return [join("dbus", access_list(self.access), *local, peer)]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class MqueueRule(Rule):
     PATTERNS = ("label", "name")
 
@@ -249,7 +255,7 @@ class MqueueRule(Rule):
         ]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class IoUringRule(Rule):
     PATTERNS = ("label",)
 
@@ -260,7 +266,7 @@ class IoUringRule(Rule):
         return [join("io_uring", access_list(self.access), condition("label", self.label))]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class UsernsRule(Rule):
     access: tuple[str, ...] = ()
 
@@ -268,13 +274,13 @@ class UsernsRule(Rule):
         return [join("userns", *self.access)]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class AllRule(Rule):
     def _bodies(self) -> list[str]:
         return ["all"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RlimitRule(Rule):
     resource: str
     value: str  # with its unit

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from hashlib import sha256
 
 from stockade.policy.apparmor.limits import (
     MAX_EXPANDED_LENGTH,
@@ -14,6 +15,7 @@ from stockade.policy.apparmor.source import LimitError, PolicyError, Source, quo
 from stockade.policy.apparmor.tree import Assignment
 
 _REFERENCE = re.compile(r"\\.|@\{([A-Za-z]\w*)\}", re.ASCII | re.DOTALL)
+_BUILT_IN = re.compile("profile_name|attach_path|exec_path")
 _MALFORMED = re.compile(r"@\{\w*\}", re.ASCII)
 
 
@@ -28,8 +30,10 @@ class Variables:
         self._definitions: dict[str, list[Source]] = {}
         self._built_in: Mapping[str, str] = {}
         self._expanded: dict[str, tuple[str, ...]] = {}
+        self._digest: bytes | None = None
+        self._use_built_in = False
         self._in_progress: list[str] = []
-        self._length_left = MAX_EXPANDED_LENGTH
+        self.length_left = MAX_EXPANDED_LENGTH
 
     def assign(self, assignment: Assignment, boolean: bool | None = None) -> None:
         name, operator = assignment.name, assignment.operator
@@ -49,6 +53,7 @@ class Variables:
             return
         self._definitions.setdefault(name, []).append(assignment.source)
         self._expanded.clear()
+        self._digest = None
         if boolean is not None:
             self._booleans[name] = boolean
             return
@@ -59,7 +64,21 @@ class Variables:
     def enter_profile(self, built_in: Mapping[str, str]) -> None:
         """Set `profile_name` and the like. A variable of the document wins over them."""
         self._built_in = built_in
-        self._expanded.clear()
+        if self._digest is None:
+            written = ascii(self._written)
+            self._digest = sha256(written.encode()).digest()
+            self._use_built_in = bool(_BUILT_IN.search(written))
+        if self._use_built_in:
+            self._expanded.clear()
+
+    def meaning_in(self, text: str) -> bytes:
+        """Equal for two profiles in which the text is sure to expand alike."""
+        if "@" not in text and "\\" not in text:
+            return b""
+        assert self._digest  # a profile was entered
+        if self._use_built_in or "\\" in text or _BUILT_IN.search(text):
+            return self._digest + ascii(self._built_in).encode()
+        return self._digest
 
     def is_defined(self, name: str, boolean: bool) -> bool:
         return name in (self._booleans if boolean else self._written)
@@ -95,11 +114,11 @@ class Variables:
         pending = list(self._written[name])
         while pending:
             text = pending.pop()
-            self._spend(len(text) + 16, len(text))
+            self.spend(len(text) + 16, len(text))
             if reference := _next_reference(text):
                 before, after = text[: reference.start()], text[reference.end() :]
                 values = self.values(reference[1])
-                self._spend(len(text) * len(values) + sum(map(len, values)), 0)
+                self.spend(len(text) * len(values) + sum(map(len, values)))
                 pending += [before + value + after for value in values]
             else:
                 done.add(text)
@@ -118,11 +137,11 @@ class Variables:
                     values = tuple(value.rstrip("/") for value in values)
                 values = (f"{{{','.join(values)}}}",)
             text = before + values[0] + after
-            self._spend(len(text), len(text))
+            self.spend(len(text), len(text))
         if "@{" in text and (malformed := _MALFORMED.search(text)):
             message = f"{quoted(malformed[0])} is not a variable name"
             raise PolicyError("syntax", message, "a name starts with a letter", about=malformed[0])
-        self._spend(len(text), len(text))
+        self.spend(len(text), len(text))
         return text
 
     def summary(self) -> dict[str, Variable]:
@@ -148,9 +167,9 @@ class Variables:
         if count > MAX_VARIABLE_VALUES:
             raise LimitError(f"`@{{{name}}}` has more than {MAX_VARIABLE_VALUES:,} values")
 
-    def _spend(self, work: int, length: int) -> None:
-        self._length_left -= work
+    def spend(self, work: int, length: int = 0) -> None:
+        self.length_left -= work
         if length > MAX_PATTERN_LENGTH:
             raise LimitError(f"a pattern is longer than {MAX_PATTERN_LENGTH:,} characters")
-        if self._length_left < 0:
+        if self.length_left < 0:
             raise LimitError(f"the patterns expand to over {MAX_EXPANDED_LENGTH:,} characters")

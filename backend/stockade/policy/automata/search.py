@@ -16,12 +16,14 @@ from stockade.policy.automata.expression import SEPARATOR, Word
 from stockade.policy.automata.nodes import Node
 
 MAX_STEPS = 1_500_000  # in one search; about a second and 100 MB
+_MAX_PAIRS = 20_000  # of moves that are matched against each other in one state
 
 _READABLE = (string.ascii_lowercase + string.digits + string.ascii_uppercase + "_-./").encode()
 _PREFERENCE = tuple(dict.fromkeys((SEPARATOR, *_READABLE, *range(33, 127), *range(1, 256), 0)))
 _RANK = {symbol: rank for rank, symbol in enumerate(_PREFERENCE)}
 
 _Nodes = frozenset[Node]
+_Moves = list[tuple[int, tuple[Node, ...]]]
 _Trail: TypeAlias = "tuple[int, _Trail] | None"  # the word so far, last symbol first
 
 
@@ -32,6 +34,8 @@ def most_readable(symbols: int) -> int:
 
 def _successors(unwanted: _Nodes, symbols: int) -> list[tuple[int, _Nodes]]:
     """One symbol for each distinct set that `unwanted` can move to, smallest sets first."""
+    if not unwanted:
+        return [(most_readable(symbols), unwanted)]
     if not symbols & (symbols - 1):
         reached = [then for node in unwanted for on, then in node.moves if on & symbols]
         return [(symbols.bit_length() - 1, frozenset(reached))]
@@ -54,17 +58,26 @@ def _successors(unwanted: _Nodes, symbols: int) -> list[tuple[int, _Nodes]]:
     return sorted(found, key=lambda move: (len(move[1]), _RANK[move[0]]))
 
 
-def _joint_moves(wanted: tuple[Node, ...], budget: Budget) -> list[tuple[int, tuple[Node, ...]]]:
-    moves: list[tuple[int, tuple[Node, ...]]] = [(on, (then,)) for on, then in wanted[0].moves]
-    for node in wanted[1:]:
-        budget.spend(1 + len(moves) * len(node.moves) // 4)
-        moves = [
-            (on & also, (*nodes, then))
-            for on, nodes in moves
-            for also, then in node.moves
-            if on & also
-        ]
-    return moves
+# Large sets come up again and again near the start of a path, whichever rule is asked about.
+_remembered_successors = lru_cache(maxsize=8_192)(_successors)
+
+
+def _joint_moves(wanted: tuple[Node, ...]) -> tuple[_Moves, int]:
+    """The moves that all the nodes can make together, and the work of finding them."""
+    if not wanted:
+        return [(-1, ())], 0
+    own = wanted[0].moves
+    rest, _ = _remembered_moves(wanted[1:])
+    work = len(own) * len(rest) // 4
+    if work > _MAX_PAIRS:
+        raise OverBudget
+    return [
+        (on & also, (then, *nodes)) for on, then in own for also, nodes in rest if on & also
+    ], work
+
+
+# The languages named last are the same in many searches.
+_remembered_moves = lru_cache(maxsize=16_384)(_joint_moves)
 
 
 def _word(trail: _Trail) -> Word:
@@ -93,10 +106,14 @@ def _search(start: tuple[Node, ...], others: _Nodes, alphabet: int, budget: Budg
         else:
             if not refused and all(node.accepting for node in wanted):
                 return _word(trail)
-            for symbols, following in _joint_moves(wanted, budget):
+            successors = _remembered_successors if len(unwanted) > 12 else _successors
+            moves, work = _joint_moves(wanted)
+            budget.spend(work)
+            for symbols, following in moves:
                 earlier = seen.setdefault(following, [])
-                for symbol, reached in _successors(unwanted, symbols):
-                    budget.spend(weight + len(earlier))
+                options = successors(unwanted, symbols)
+                budget.spend((weight + len(earlier)) * len(options))
+                for symbol, reached in options:
                     for smaller in earlier:
                         if smaller <= reached:
                             break
