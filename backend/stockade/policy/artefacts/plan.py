@@ -108,7 +108,7 @@ def with_hat_rules(profiles: Sequence[Profile], notes: list[Note]) -> list[Profi
 def _undone(profile: Profile, added: FileRule, notes: list[Note]) -> list[Rule]:
     letters = set("wa" if added.letters in "wa" else added.letters)
     allowed = [
-        rule.pattern
+        rule
         for rule in profile.rules
         if isinstance(rule, FileRule) and not rule.deny and rule.who != "other"
         if letters & set(rule.letters) and not (rule.implicit and added.letters == "a")
@@ -116,7 +116,7 @@ def _undone(profile: Profile, added: FileRule, notes: list[Note]) -> list[Rule]:
     ]
     if not allowed:
         return [replace(added, implicit=False, deny=True, audit=True)]
-    if not any(covers(path, added.pattern) for path in allowed):
+    if not any(added.letters in r.letters and covers(r.pattern, added.pattern) for r in allowed):
         message = f"the profile gains a child, so AppArmor also allows it {quoted(added.text())}"
         help = "this only lets a program ask for another of the container's profiles"
         notes.append(Note("implicit-rule", "note", message, help, profile.source))

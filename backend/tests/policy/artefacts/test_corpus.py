@@ -1,16 +1,19 @@
 """Every Debian profile under real hosts, judged by the compiled tables of the real parser."""
 
+import os
+import random
 from collections import deque
+from dataclasses import replace
 
 import pytest
 
-from stockade.policy.artefacts import compile_artefacts
+from stockade.policy.artefacts import Unsupported, compile_artefacts
 from stockade.policy.artefacts.layers import load_layer
 from stockade.policy.artefacts.merged import ROOT
 from stockade.policy.artefacts.model import ID_PLACEHOLDER
 from stockade.policy.artefacts.names import name_profiles
 from tests.policy.artefacts import corpus
-from tests.policy.artefacts.support import ID, on_disk
+from tests.policy.artefacts.support import ID, build, codes, on_disk
 
 pytestmark = pytest.mark.corpus
 
@@ -83,11 +86,14 @@ def check(shared, host_name, path):
     assert loaded.keys() == meanings.keys()
 
     for name, profile in loaded.items():
-        layers = meanings[name]
-        assert profile.mode == "enforce"
-        assert profile.capabilities == frozenset.intersection(*(p.capabilities for p in layers))
-        assert profile.network == frozenset.intersection(*(p.network for p in layers))
-        assert first_difference(oracle, profile, layers) is None, name
+        assert_intersection(oracle, profile, meanings[name])
+
+
+def assert_intersection(oracle, profile, layers):
+    assert profile.mode == "enforce"
+    assert profile.capabilities == frozenset.intersection(*(p.capabilities for p in layers))
+    assert profile.network == frozenset.intersection(*(p.network for p in layers))
+    assert first_difference(oracle, profile, layers) is None, profile.name
 
 
 @pytest.mark.parametrize("name", SAMPLE)
@@ -107,6 +113,45 @@ def test_every_profile_equals_host_and_container(shared, host):
         except AssertionError as error:
             failures[path.name] = str(error)[:300]
     assert failures == {}
+
+
+def random_rules(chance):
+    def file_rule():
+        path = chance.choice(("/a", "/a/*", "/a/**", "/{a,b}/c", "/**", "/b/**.c", "/proc/**"))
+        owner = chance.choice(("", "", "owner "))
+        if chance.random() < 0.3:
+            return f"deny {owner}{path} {chance.choice(('r', 'w', 'a', 'x', 'l', 'mk'))}"
+        return f"{owner}{path} {chance.choice(('r', 'rw', 'a', 'rix', 'rwlk', 'm'))}"
+
+    others = (
+        *("file", "file", "file", "owner file", "capability", "network", "link /a -> /b/*"),
+        *("capability chown kill", "capability kill", "deny capability chown", "network tcp"),
+        *("network inet", "network raw", "network unix", "deny network inet6", "network icmp"),
+        *("unix", "unix type=stream", "unix (send) peer=(addr=@x)", "audit network dgram"),
+    )
+    rules = [file_rule() for _ in range(chance.randint(0, 3))] + chance.sample(others, 5)
+    return "".join(f"  {rule},\n" for rule in rules)
+
+
+def test_random_layers_merge_only_when_that_is_exact(shared, tmp_path):
+    oracle, chance, merges = corpus.oracle(shared), random.Random(1), 0
+    for _ in range(int(os.environ.get("STOCKADE_RANDOM_LAYERS", "60"))):
+        texts = [f"profile p {{\n{random_rules(chance)}}}" for _ in range(chance.randint(2, 3))]
+        if chance.random() < 0.4:
+            texts[0] = texts[0].replace("{\n", "{\n  /u Ux,\n", 1)
+        compiled = build(texts[0], texts[1:])
+        assert not isinstance(compiled.variants["parser-3"], Unsupported), compiled.reason
+        if compiled.stacked or "implicit-rule" in codes(compiled):
+            continue
+        merges += 1
+        layers = []
+        for text in texts:
+            (tmp_path / "layer").write_text(text)
+            layers.append(oracle.load(str(tmp_path / "layer"))["p"])
+        with on_disk(compiled.variants["parser-3"]) as (folder, [(file, path)]):
+            merged = oracle.load(str(path), base=str(folder))[file.name]
+        assert_intersection(oracle, replace(merged, name="\n".join(texts)), layers)
+    assert merges > 10
 
 
 def test_the_comparison_sees_a_missing_host_deny(shared):

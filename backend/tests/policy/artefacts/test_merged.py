@@ -186,7 +186,8 @@ class TestExec:
     def test_a_new_child_does_not_bring_the_rules_for_changing_hats(self):
         top = merged("profile a { /bin/x Ux, }")[ROOT]
         assert "audit deny owner /proc/[0-9]*/attr/{apparmor/,}current w," in lines(top)
-        assert "implicit-rule" in codes(build("profile a { /bin/x Ux, /proc/1/** r, }"))
+        for rule in ("/proc/1/** r,", "/proc/** a,"):
+            assert "implicit-rule" in codes(build(f"profile a {{ /bin/x Ux, {rule} }}"))
 
     @pytest.mark.parametrize(
         ("rule", "targets"),
