@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 
 from stockade.policy.apparmor.rules import FileRule, MountRule, NetworkRule, Rule
 from stockade.policy.apparmor.vocabulary import CAPABILITIES, FAMILIES, PROPAGATION, SIGNALS
 from stockade.policy.artefacts.kinds import SINCE_APPARMOR_4, kind_of
+from stockade.policy.memory import memory
 
 # What a policy may use beyond AppArmor 3: the classes in SINCE_APPARMOR_4, and these.
 ADDRESSES = "addresses"
@@ -81,7 +82,7 @@ def spell(rule: Rule, extensions: frozenset[str]) -> Rule | None:
     return None if kind_of(rule) in SINCE_APPARMOR_4 - extensions else rule
 
 
-@lru_cache(maxsize=32_768)
+@memory.remembered(32_768)
 def text_of(rule: Rule) -> str:
     """Profiles share most of their rules, through includes."""
     return rule.text()

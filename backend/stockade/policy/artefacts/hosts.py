@@ -1,7 +1,6 @@
 """A host layer as a tree of profiles beside the node's own."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule
@@ -13,6 +12,7 @@ from stockade.policy.artefacts.patterns import budgeted, is_named
 from stockade.policy.artefacts.peers import RUNTIME_SIGNALS, host_peers
 from stockade.policy.artefacts.plan import renamed
 from stockade.policy.artefacts.transitions import ContainedTransitions
+from stockade.policy.memory import memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Host:
         return self.profiles[0]
 
 
-@lru_cache(maxsize=32)
+@memory.remembered(32)
 @budgeted()
 def prepare_host(layer: Layer, root: str, whole_container: str) -> Host:
     """`whole_container` matches the label of any of the container's processes. Raises Inexact."""

@@ -8,7 +8,6 @@ finished text decides whether that was exact.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from stockade.policy.apparmor.rules import (
     CapabilityRule,
@@ -25,6 +24,7 @@ from stockade.policy.artefacts.kinds import is_blanket, leaves_profile
 from stockade.policy.artefacts.model import Inexact, Note
 from stockade.policy.artefacts.patterns import covers, overlap
 from stockade.policy.artefacts.peers import is_own
+from stockade.policy.memory import memory
 
 _PAIRWISE = ("capability", "network", "signal", "ptrace")
 _SIZES = {"k": 2**10, "m": 2**20, "g": 2**30}
@@ -73,7 +73,7 @@ def narrowing_note(rule: Rule, message: str) -> Note:
     return Note("narrowed-by-host", "note", message, help, rule.source)
 
 
-@lru_cache(maxsize=4096)
+@memory.remembered(4096)
 def _common_parts(rule: Rule, host: tuple[Rule, ...]) -> tuple[bool, tuple[Rule, ...]]:
     """Whether the host allows the whole rule, and the parts that are to be written besides."""
     parts = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 from stockade.policy.apparmor.rules import (
     CapabilityRule,
@@ -21,6 +20,7 @@ from stockade.policy.apparmor.rules import (
     UnixRule,
     UsernsRule,
 )
+from stockade.policy.memory import memory
 
 BLANKETS: Mapping[str, Rule] = {
     "file": FileRule(letters="rwlkm", exec_mode="ix"),
@@ -59,7 +59,7 @@ def is_blanket(rule: Rule) -> bool:
     return _is_bare(rule)
 
 
-@lru_cache(maxsize=4096)
+@memory.remembered(4096)
 def _is_bare(rule: Rule) -> bool:
     return replace(rule, audit=False, deny=False, priority=0) == BLANKETS.get(kind_of(rule))
 

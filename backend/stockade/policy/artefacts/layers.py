@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from stockade.policy.analysis.compilation import compile_errors
 from stockade.policy.apparmor import expansion
@@ -23,6 +23,7 @@ from stockade.policy.artefacts.kinds import BLANKETS, SINCE_APPARMOR_4, kind_of,
 from stockade.policy.artefacts.model import PLACEHOLDER_STEM, TOO_COMPLEX, Note, Unusable
 from stockade.policy.artefacts.patterns import budgeted, is_named, overlap
 from stockade.policy.automata.budget import OverBudget
+from stockade.policy.memory import memory
 
 STACK = "//&"
 _MAX_RULE_LENGTH = 16_000
@@ -128,7 +129,7 @@ def load_layer(document: Document) -> Layer:
         raise Unusable(TOO_COMPLEX) from None
 
 
-@lru_cache(maxsize=16)
+@memory.remembered(16)
 @budgeted()
 def _layer(name: str, policy: Policy, unmediated: frozenset[str]) -> Layer:
     _require_usable(name, policy)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import FileRule, Rule, SignalRule
@@ -32,6 +31,7 @@ from stockade.policy.artefacts.plan import (
     with_hat_rules,
 )
 from stockade.policy.artefacts.transitions import ContainedTransitions
+from stockade.policy.memory import memory
 
 ROOT = f"stockade-{ID_PLACEHOLDER}"
 _WHOLE_CONTAINER = f"{ROOT}{{,//**}}"
@@ -164,12 +164,12 @@ def _allowed_by_kind(profile: Profile) -> Mapping[str, Sequence[Rule]]:
     return found
 
 
-@lru_cache(maxsize=32)
+@memory.remembered(32)
 def _host_allows(host: Host) -> Mapping[str, Sequence[Rule]]:
     return _allowed_by_kind(host.main)
 
 
-@lru_cache(maxsize=32)
+@memory.remembered(32)
 def _denies(host: Host) -> list[Rule]:
     written = [rule for rule in host.main.rules if rule.deny and kind_of(rule) in BLANKETS]
     unsaid = [BLANKETS[kind] for kind in _DENIABLE if kind not in _host_allows(host)]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from stockade.policy.apparmor.document import Document
 from stockade.policy.apparmor.globs import parse_glob
@@ -19,6 +18,7 @@ from stockade.policy.artefacts.parser_limits import unloadable
 from stockade.policy.artefacts.patterns import budgeted, overlap
 from stockade.policy.artefacts.peers import RUNTIME_LABELS, STOP_SIGNALS, covers_signal
 from stockade.policy.automata.budget import OverBudget
+from stockade.policy.memory import memory
 
 _RUNTIME_PROGRAMS = "/usr/{,local/}{,s}bin/{dockerd,containerd{,-shim-runc-v2},runc,crun}"
 
@@ -89,7 +89,7 @@ def _limits(
 Attachments = tuple[tuple[str, str], ...]
 
 
-@lru_cache(maxsize=64)
+@memory.remembered(64)
 def _readable(attachments: Attachments) -> Attachments:
     """The kernel says `<unknown>` for a glob, and a node may say anything."""
 
@@ -103,7 +103,7 @@ def _readable(attachments: Attachments) -> Attachments:
     return tuple((name, path if is_pattern(path) else "") for name, path in attachments)
 
 
-@lru_cache(maxsize=64)
+@memory.remembered(64)
 def _runtime_labels(attachments: Attachments) -> tuple[str, ...]:
     confined = [name for name, path in attachments if overlap(path, _RUNTIME_PROGRAMS)]
     return ("unconfined", *confined)
@@ -164,7 +164,7 @@ def _unused_attachments(layer: Layer, attachments: Attachments) -> Iterator[Note
                 yield Note("node-profile-unused", "note", message, help, rule.source)
 
 
-@lru_cache(maxsize=4096)
+@memory.remembered(4096)
 def _node_profile(path: str, target: str | None, attachments: Attachments) -> str | None:
     """The node's profile that this rule would lead to outside a container."""
     for name, attachment in attachments:

@@ -12,7 +12,7 @@ from stockade.policy.automata.budget import Budget
 from stockade.policy.automata.nodes import Node, compile_expression
 from stockade.policy.automata.search import find_word
 
-_STEPS = 10_000_000
+STEPS = 10_000_000
 _STEPS_TO_ASK = 50
 current_budget: ContextVar[Budget] = ContextVar("budget")
 
@@ -20,7 +20,7 @@ current_budget: ContextVar[Budget] = ContextVar("budget")
 @contextmanager
 def budgeted() -> Iterator[None]:
     """A fresh budget for a block or, as a decorator, for each call."""
-    token = current_budget.set(Budget(_STEPS))
+    token = current_budget.set(Budget(STEPS))
     try:
         yield
     finally:

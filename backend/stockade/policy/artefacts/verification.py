@@ -8,7 +8,6 @@ does not already settle it.
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from stockade.policy.analysis.compilation import compile_errors
 from stockade.policy.analysis.equivalence import Difference, differences
@@ -27,9 +26,12 @@ from stockade.policy.artefacts.kinds import (
     leaves_profile,
 )
 from stockade.policy.artefacts.model import ID_PLACEHOLDER, Inexact, Policy, PolicyProfile
+from stockade.policy.artefacts.patterns import STEPS, current_budget
 from stockade.policy.artefacts.peers import is_own
 from stockade.policy.artefacts.plan import Plan
 from stockade.policy.artefacts.rendering import ABI_PATH, file_text
+from stockade.policy.automata.budget import Budget
+from stockade.policy.memory import memory
 
 _CACHED_LINES = 32_768
 # Most of the lines that no other profile has. They hold no variable, escape, quote or comment.
@@ -69,7 +71,9 @@ def verify(plan: Plan, policy: Policy, extensions: frozenset[str]) -> None:
             meant = tuple(layer.get(kind, frozenset()) for layer in layers)
             if _evidently_equal(lines, meant):
                 continue
-            for difference in _differences(kind, lines, meant):
+            unequal, steps = _differences(kind, lines, meant)
+            current_budget.get().spend(steps)
+            for difference in unequal:
                 if not _about_nobody(difference, plan):
                     verb = "allow" if difference.extra else "refuse"
                     access = quoted(str(difference.witness["text"]))
@@ -79,46 +83,48 @@ def verify(plan: Plan, policy: Policy, extensions: frozenset[str]) -> None:
 def _require_compilable(plan: Plan) -> None:
     profiles = (profile for tree in plan.trees for profile in tree.profiles)
     moving = tuple(profile for profile in profiles if any(map(leaves_profile, profile.rules)))
-    if moving and (errors := compile_errors.__wrapped__(Resolved(profiles=moving))):
+    if moving and (errors := compile_errors(Resolved(profiles=moving))):
         raise Inexact(errors[0].message.replace(ID_PLACEHOLDER, "ID"))
 
 
 def _profiles(policy: Policy, top: PolicyProfile) -> Iterator[tuple[Profile, str]]:
     """Each profile as its header defines it, with only the parser's own rules, and its lines."""
     bare = replace(top, rules="", children=tuple(replace(c, rules="") for c in top.children))
-    defined = _resolved(file_text(replace(policy, host_rules=""), bare))
+    defined = _resolve_headers(file_text(replace(policy, host_rules=""), bare))
     if len(defined) != 1 + len(top.children):
         raise Inexact("the text would not define the profiles that it should")
     for profile, part in zip(defined, (top, *top.children), strict=True):
         yield profile, part.rules + policy.host_rules
 
 
-@lru_cache(maxsize=64)
-def _resolved(text: str) -> tuple[Profile, ...]:
+def _resolve(text: str) -> tuple[Profile, ...]:
     policy = resolve_afresh(Document("artefact", text, {ABI_PATH: ""}))
     if errors := policy.errors:
         raise Inexact(f"the text would not be valid: {errors[0].message}")
     return policy.profiles
 
 
-@lru_cache(maxsize=_CACHED_LINES)
+_resolve_headers = memory.remembered(64)(_resolve)
+
+
+@memory.remembered(_CACHED_LINES)
 def _read(text: str) -> tuple[_Line, ...]:
     """The line, then each rule that the parser adds because of it."""
     if plain := _PLAIN_FILE_RULE.fullmatch(text):
         return (_Line([FileRule(path=plain["path"], letters=plain["letters"])]),)
-    profiles = _resolved.__wrapped__(f"profile line {{\n{text}\n}}")
+    profiles = _resolve(f"profile line {{\n{text}\n}}")
     written = [rule for rule in profiles[0].rules if not rule.implicit]
     if len(profiles) != 1 or len({(kind_of(rule), rule.deny) for rule in written}) != 1:
         raise Inexact(f"{quoted(text)} would not be read as one rule")
     return (_Line(written), *(_hidden(rule) for rule in profiles[0].rules if rule.implicit))
 
 
-@lru_cache(maxsize=64)
+@memory.remembered(64)
 def _hidden(rule: Rule) -> _Line:
     return _Line([rule])
 
 
-@lru_cache(maxsize=_CACHED_LINES)
+@memory.remembered(_CACHED_LINES)
 def _line_for(rule: Rule, extensions: frozenset[str]) -> _Line | None:
     """The line that a layer's rule is written as, once that is known to mean the same."""
     if rule.implicit:
@@ -129,7 +135,7 @@ def _line_for(rule: Rule, extensions: frozenset[str]) -> _Line | None:
     if line.rules != [spelled]:
         read, meant = (_profile(_as_allows(rules)) for rules in (line.rules, [spelled]))
         same_effect = (line.kind, line.deny) == (kind_of(rule), rule.deny)
-        if not same_effect or differences(read, [meant], _classes(line.kind)):
+        if not same_effect or differences(read, [meant], _classes(line.kind), current_budget.get()):
             raise Inexact(f"{quoted(text)} would not mean what {quoted(rule.source.text)} does")
     return line
 
@@ -165,13 +171,19 @@ def _evidently_equal(actual: _Lines, layers: Sequence[_Lines]) -> bool:
     return narrow == [actual - denies]
 
 
-@lru_cache(maxsize=1024)
-def _differences(kind: str, actual: _Lines, layers: tuple[_Lines, ...]) -> list[Difference]:
+@memory.remembered(1024)
+def _differences(
+    kind: str, actual: _Lines, layers: tuple[_Lines, ...]
+) -> tuple[list[Difference], int]:
+    """Also the steps that it took, so that a remembered answer is charged like a new one."""
+
     def profile(lines: _Lines) -> Profile:
         # In a fixed order, so that the same input always gives the same witness.
         return _profile(sorted((rule for line in lines for rule in line.rules), key=repr))
 
-    return differences(profile(actual), [profile(layer) for layer in layers], _classes(kind))
+    budget = Budget(STEPS)
+    parts = [profile(layer) for layer in layers]
+    return differences(profile(actual), parts, _classes(kind), budget), STEPS - budget.left
 
 
 def _profile(rules: Iterable[Rule]) -> Profile:
