@@ -165,6 +165,10 @@ def _require_usable(name: str, policy: Policy) -> None:
         message = f"{quoted(name)} defines no profile"
         raise Unusable(Note("no-profile", "error", message, "add `profile NAME { ... }`"))
     for profile in policy.profiles:
+        if not all(re.fullmatch(r"[\w.-]+", key, re.ASCII) for key, _ in profile.xattrs):
+            message = "the name of an extended attribute cannot be written safely"
+            help = "use only letters, digits and `_.-`"
+            raise Unusable(Note("invalid-policy", "error", message, help, profile.source))
         # The node would replace a placeholder, and so load a rule that nobody has analysed.
         said = [(profile.source, repr((profile.name, profile.attachment, profile.xattrs)))]
         said += [(rule.source, text_of(rule)) for rule in profile.rules]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import FileRule, Rule, SignalRule
@@ -9,12 +10,13 @@ from stockade.policy.apparmor.source import quoted
 from stockade.policy.artefacts.features import PRIORITIES
 from stockade.policy.artefacts.flags import path_flags, widening, with_flags
 from stockade.policy.artefacts.hosts import Host, forbids_change_profile, prepare_host
+from stockade.policy.artefacts.indirect import require_same_checks, with_link_denies
 from stockade.policy.artefacts.intersection import intersect, lowest_limits, narrowing_note
 from stockade.policy.artefacts.kinds import BLANKETS, kind_of, leaves_profile
 from stockade.policy.artefacts.layers import OPEN_LAYER, Layer
 from stockade.policy.artefacts.model import ID_PLACEHOLDER, Inexact, Note
-from stockade.policy.artefacts.names import name_profiles
-from stockade.policy.artefacts.patterns import covers, overlap
+from stockade.policy.artefacts.names import Names, name_profiles
+from stockade.policy.artefacts.patterns import budgeted, covers, overlap
 from stockade.policy.artefacts.peers import (
     RUNTIME_SIGNALS,
     container_peers,
@@ -48,10 +50,15 @@ def merge(host_layers: Sequence[Layer], container: Layer, notes: list[Note]) -> 
     from_host = path_flags([host.main for host in hosts])
     notes += widening(container, from_host)
     may_change = not any(map(forbids_change_profile, host_layers))
+    names = name_profiles(container, ROOT, in_namespace=False)
     own = [
         _with_runtime_signals(with_flags(profile, from_host, notes), notes)
-        for profile in _container_tree(container, may_change, notes)
+        for profile in _container_tree(container, names, may_change, notes)
     ]
+    for profile, host in product(own, hosts):
+        # One host and no container rules is that host's own profile.
+        if len(hosts) > 1 or not (container is OPEN_LAYER or profile.name == names.host_only):
+            require_same_checks(profile, host.main, names.unavailable)
     return Plan(
         label=ROOT,
         trees=(Tree(tuple(_under(hosts, profile, notes) for profile in own), layer=None),),
@@ -60,15 +67,18 @@ def merge(host_layers: Sequence[Layer], container: Layer, notes: list[Note]) -> 
     )
 
 
+@memory.remembered(32)
+@budgeted()
 def _flat_host(layer: Layer) -> Host:
     host = prepare_host(layer, ROOT, _WHOLE_CONTAINER)
     if len(host.profiles) > 1 or any(map(leaves_profile, host.main.rules)):
         raise Inexact(f"the host profile {quoted(layer.name)} has transitions of its own")
-    return host
+    return replace(host, profiles=(with_link_denies(host.main),))
 
 
-def _container_tree(layer: Layer, may_change_profile: bool, notes: list[Note]) -> list[Profile]:
-    names = name_profiles(layer, ROOT, in_namespace=False)
+def _container_tree(
+    layer: Layer, names: Names, may_change_profile: bool, notes: list[Note]
+) -> list[Profile]:
     moves = ContainedTransitions(layer, names, may_change_profile, unconfined=names.host_only)
     unconfined_runs = any(
         isinstance(rule, FileRule) and (rule.exec_mode or "").lower().endswith("ux")

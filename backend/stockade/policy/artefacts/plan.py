@@ -154,7 +154,7 @@ def _tree(tree: Tree, host_rules: Sequence[Rule], extensions: frozenset[str]) ->
 
 def _may_allow_no_file(own: Sequence[Rule], host_rules: Sequence[Rule]) -> bool:
     files = [rule for rule in (*own, *host_rules) if isinstance(rule, FileRule)]
-    denied = [rule.pattern for rule in files if rule.deny]
+    denied = [rule.pattern for rule in files if rule.deny and not rule.link_target]
     allowed = (rule.pattern for rule in files if not rule.deny)
     return bool(denied) and all(any(covers(wide, path) for wide in denied) for path in allowed)
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from collections import deque
 from dataclasses import replace
 
@@ -133,6 +134,13 @@ def random_rules(chance):
     return "".join(f"  {rule},\n" for rule in rules)
 
 
+def with_subset_test(host):
+    """The oracle's tables leave out the test that the kernel makes of a link's target."""
+    restriction = r"  deny (owner )?((?!/proc)/\S*) (?!l,).*"
+    denies = r"\g<0> deny \1link /** -> \2,"
+    return re.sub(restriction, denies, host) if "  file," in host else host
+
+
 def test_random_layers_merge_only_when_that_is_exact(shared, tmp_path):
     oracle, chance, merges = corpus.oracle(shared), random.Random(1), 0
     for _ in range(int(os.environ.get("STOCKADE_RANDOM_LAYERS", "60"))):
@@ -145,7 +153,7 @@ def test_random_layers_merge_only_when_that_is_exact(shared, tmp_path):
             continue
         merges += 1
         layers = []
-        for text in texts:
+        for text in (texts[0], *map(with_subset_test, texts[1:])):
             (tmp_path / "layer").write_text(text)
             layers.append(oracle.load(str(tmp_path / "layer"))["p"])
         with on_disk(compiled.variants["parser-3"]) as (folder, [(file, path)]):

@@ -97,6 +97,8 @@ def test_an_allow_list_host_merges_when_one_layer_lies_inside_the_other():
         ("file, /bin/a Cx -> c, profile c {}", "/etc/* r,", "transitions of its own"),
         ("file, signal peer=x*,", "signal peer=*y,", "overlap only in part"),
         ("file, set rlimit nice <= 1,", "set rlimit nice <= 2,", "`nice`"),
+        ("/srv/** rwl,", "/srv/a l,", "must test hard links itself"),
+        ("file, deny /bin/su x,", "change_profile,", "a program that the host bars"),
         ("file,", "/bin/a Cx -> &c,", "stacks profiles"),
         ("file,", "/bin/* CUx, profile c /bin/a* {}", "depends on the program"),
     ],
@@ -107,6 +109,15 @@ def test_stacks_when_no_merged_text_is_exact(host, container, because):
     assert because in compiled.reason
     assert "stacked" in codes(compiled)
     compile_binary(compiled.variants["parser-3"])
+
+
+def test_no_hard_link_leads_to_what_a_host_restricts():
+    host = f"profile h {{ {OPEN} deny owner /key r, deny /a l, deny /proc/kcore r, }}"
+    top = merged("profile a { /tmp/* l, link /b -> /**, }", [host])[ROOT]
+    assert {line for line in lines(top) if "link" in line} == {
+        "link /b -> /**,",
+        "audit deny owner link /** -> /key,",
+    }
 
 
 def test_the_lowest_limit_counts():
@@ -199,7 +210,7 @@ class TestExec:
         ],
     )
     def test_change_profile_reaches_only_own_profiles(self, rule, targets):
-        top = merged(f"profile a {{ {rule} profile kid {{}} }}")[ROOT]
+        top = merged(f"profile a {{ {rule} profile kid {{}} }}", [f"profile h {{ {OPEN} }}"])[ROOT]
         assert starting(top, "change") == {f"change_profile -> {ROOT}{end}," for end in targets}
 
     def test_lost_targets_do_not_clash(self):
@@ -313,6 +324,7 @@ def test_path_flags_are_the_hosts():
         ("include </etc/shadow>\nprofile a {}", "invalid-policy"),
         (f"@{{A}}={'a' * 9000}\nprofile a {{ /@{{A}}/@{{A}} r, }}", "rule-too-long"),
         ("profile a { /bin/a* ix, /bin/*b Ux, }", "invalid-policy"),
+        ("profile a { profile b /b xattrs=(x{) {} }", "invalid-policy"),
         ("# nothing", "no-profile"),
         (f"profile a {{ /etc/{PEER_PLACEHOLDER} r, }}", "reserved-word"),
         (f"profile a {{ ^{ID_PLACEHOLDER} {{}} }}", "reserved-word"),
