@@ -15,6 +15,7 @@ from bench import pairs
 from bench.figures import Figure
 from bench.workloads import workload
 from stockade.policy import builtin, engine
+from stockade.policy.memory import collect_garbage_rarely
 from tests.policy import corpus
 
 STOCKADE = Path(sys.executable).with_name("stockade")
@@ -39,7 +40,7 @@ def _start_up() -> Iterator[Figure]:
     with tempfile.NamedTemporaryFile("w") as file:
         file.write("profile a {\n  /etc/hosts r,\n}\n")
         file.flush()
-        check = [STOCKADE, "check", file.name, "--host", file.name]
+        check: list[str | Path] = [STOCKADE, "check", file.name, "--host", file.name]
         ours = statistics.median(_run(check)[0] for _ in range(9))
     python = statistics.median(_run([sys.executable, "-c", ""])[0] for _ in range(9))
     measured = f"{ours:.2f} s of CPU; Python alone {python:.2f} s"
@@ -103,7 +104,8 @@ def _against_the_compiler() -> Iterator[Figure]:
     report = json.loads(output)
     yield Figure(
         f"checking {len(report['profiles'])} Debian profiles against docker-default",
-        f"{ours:.1f} s of CPU; apparmor_parser compiles them in {theirs:.1f} s; ratio {ours / theirs:.3f}",
+        f"{ours:.1f} s of CPU; apparmor_parser compiles them in {theirs:.1f} s; "
+        f"ratio {ours / theirs:.3f}",
         "a ratio of at most 0.2",
         report["complete"] and ours <= theirs / 5,
     )
@@ -111,6 +113,8 @@ def _against_the_compiler() -> Iterator[Figure]:
 
 if not corpus.BASE.is_dir():
     sys.exit("this benchmark reads the shared corpus; set STOCKADE_SHARED")
+
+collect_garbage_rarely()  # as the commands do
 
 # `pairs` forks this process, so it runs while the engine's caches are empty.
 PARTS = {

@@ -25,7 +25,7 @@ from stockade.policy.analysis.results import (
 from stockade.policy.apparmor.document import Document
 from stockade.policy.apparmor.formatter import format_statements
 from stockade.policy.apparmor.limits import MAX_TEXT_LENGTH
-from stockade.policy.apparmor.parser import parse
+from stockade.policy.apparmor.parser import normalise, parse
 from stockade.policy.apparmor.resolver import resolve
 from stockade.policy.apparmor.source import Diagnostic, Span, diagnose, quoted
 from stockade.policy.automata.budget import Budget, OverBudget
@@ -64,6 +64,9 @@ def check(
     layers, host_errors = host_layers(hosts, host_profile)
     if errors := (*compile_errors(policy), *host_errors):
         return CheckResult(file=container.name, complete=False, diagnostics=errors)
+    if not normalise(container.text).strip():
+        empty = diagnose(Span(container.name, 1, 1, 1, 1), "no-profile", "the file is empty")
+        return CheckResult(file=container.name, complete=False, diagnostics=(empty,))
     profiles = check_policy(container.name, policy, layers)
     complete = all(profile.complete for profile in profiles)
     return CheckResult(file=container.name, complete=complete, profiles=profiles)

@@ -22,7 +22,9 @@ COMMANDS = {
 def main(command: str, arguments: Sequence[str]) -> int:
     """Run one of COMMANDS and give its exit status."""
     from stockade.cli.offline.options import parse
+    from stockade.policy.memory import collect_garbage_rarely
 
+    collect_garbage_rarely()
     options = parse(command, COMMANDS[command], arguments)
     from stockade.cli.offline.run import run
 

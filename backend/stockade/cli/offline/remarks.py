@@ -1,6 +1,6 @@
 """Diagnostics, findings and expectations in one form, for output that lists them by place."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from stockade.policy.analysis.results import CheckResult, Expectation, Finding, ProfileCheck
@@ -64,7 +64,12 @@ def _expectation_remark(profile: ProfileCheck, expectation: Expectation) -> Rema
     )
 
 
-def check_remarks(results: Iterable[CheckResult]) -> Iterator[Remark]:
+def check_remarks(results: Sequence[CheckResult]) -> Iterator[Remark]:
+    for result in results:
+        if result.complete and not result.profiles:
+            start = Span(result.file, 1, 1, 1, 1)
+            message = "the file holds no profile"
+            yield Remark(place=start, level="warning", code="no-profile", message=message)
     for profile in (profile for result in results for profile in result.profiles):
         yield from (_finding_remark(profile, finding) for finding in profile.findings)
         unmet = (found for found in profile.expectations if found.result != "met")

@@ -130,6 +130,7 @@ def check_report(results: Sequence[CheckResult], everything: bool) -> Iterator[s
     yield from dict.fromkeys(advice)
     if skipped := sorted({kind for profile in profiles for kind in profile.not_analysed}):
         yield f"not analysed: {', '.join(skipped)} rules, because the host has none"
+    yield from (f"{r.file} holds no profile" for r in results if r.complete and not r.profiles)
     yield _totals(results)
 
 

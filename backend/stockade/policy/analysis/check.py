@@ -7,6 +7,7 @@ from stockade.policy.analysis.conflicts import Allow, conflicts, plainly_clean
 from stockade.policy.analysis.expectations import judge
 from stockade.policy.analysis.findings import finding
 from stockade.policy.analysis.layer import Layer
+from stockade.policy.analysis.lowering import has_peer
 from stockade.policy.analysis.peers import Peers
 from stockade.policy.analysis.results import Finding, ProfileCheck
 from stockade.policy.analysis.transitions import changes_profile, transition_findings
@@ -14,7 +15,7 @@ from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.rules import Rule
 from stockade.policy.automata.budget import Budget, OverBudget
 
-DOCUMENT_STEPS = 12_000_000
+DOCUMENT_STEPS = 20_000_000
 
 # Whether these are enforced depends on the bus daemon or on the host's ABI. A host that has no
 # rule of the class is not taken to forbid it.
@@ -40,16 +41,27 @@ def _findings(
     groups: dict[tuple[Layer, ...], list[Allow]] = {}
     for allow in clauses:
         layers = _judges(hosts, allow.language.domain.kind)
-        groups.setdefault(layers, []).append((allow, container.denies_of(allow)))
+        groups.setdefault(layers, []).append((allow, container.denies_of(allow, budget)))
     for layers, allows in groups.items():
         for conflict in conflicts(tuple(allows), layers, budget):
             yield finding(conflict, rules, container)
 
 
+def _peers(profile: Profile, policy: Policy, budget: Budget) -> Peers:
+    """Each rule with a peer will be matched against each name, so that is paid for first."""
+    names = tuple(other.name for other in policy.profiles)
+    with_peer = sum(map(has_peer, (*profile.rules, *profile.expectations)))
+    budget.spend(with_peer * sum(map(len, names)) // 4)
+    return Peers(names)
+
+
 def _check_profile(
     file: str, profile: Profile, policy: Policy, hosts: tuple[Layer, ...], budget: Budget
 ) -> ProfileCheck:
-    container = Layer(profile, Peers(tuple(other.name for other in policy.profiles)))
+    try:
+        container = Layer(profile, _peers(profile, policy, budget))
+    except OverBudget:
+        return ProfileCheck(file=file, name=profile.name, complete=False)
     findings: list[Finding] = []
     complete = True
     for rules, clauses in container.allow_statements() if hosts else ():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from stockade.policy.analysis.domains import Domain
 from stockade.policy.automata.affixes import affixes
@@ -10,6 +10,7 @@ from stockade.policy.automata.budget import Budget, OverBudget
 from stockade.policy.automata.expression import Expression, Word, fields
 from stockade.policy.automata.nodes import Node, compile_expression
 from stockade.policy.automata.search import find_word
+from stockade.policy.memory import memory
 
 
 class Language:
@@ -52,14 +53,15 @@ class Clause:
 
 
 # Equal clauses are one object while they are remembered, so that answers about them can be too.
-language = lru_cache(maxsize=20_000)(Language)
-clause = lru_cache(maxsize=30_000)(Clause)
+language = memory.remembered(20_000)(Language)
+clause = memory.remembered(30_000)(Clause)
 
 
 def find(
     domain: Domain, wanted: Sequence[Node], unwanted: Sequence[Node], budget: Budget
 ) -> Word | None:
     """A word that the kernel can ask about, in all of `wanted` and none of `unwanted`."""
+    budget.spend(10)
     # Most pairs of patterns have no word in common, and that is quicker to see on its own.
     if unwanted and len(wanted) > 1 and find(domain, wanted[:2], (), budget) is None:
         return None

@@ -68,8 +68,9 @@ def refused(
     budget: Budget,
 ) -> Iterator[Region]:
     """What the clause allows, after its own profile's denies, and the layer does not."""
-    near = layer.index.near(allow)
+    near = layer.index.near(allow, budget)
     allows = [found for found in near if not found.deny]
+    budget.spend((len(near) - len(allows)) * (len(own_denies) + len(allows)) // 8)
     for deny in near:
         if deny.deny and not any(_covers(own, deny) for own in own_denies):
             outside = [*own_denies, *(found for found in allows if found.level > deny.level)]
@@ -107,13 +108,14 @@ def passed(
     within: Region | None = None,
 ) -> Iterator[Region]:
     """What the clause allows, after its own profile's denies, and all the layers allow too."""
-    nearby = [layer.index.near(allow) for layer in layers]
+    nearby = [layer.index.near(allow, budget) for layer in layers]
     longest = max(nearby, key=len, default=None)
     everyone = [*own_denies, *(found for near in nearby for found in near)]
     also_inside, also_outside = (within.inside, within.outside) if within else ((), ())
     for bits in _parts(allow.bits & asked, everyone, budget):
         # Most callers want one region, and one allow of the longest list usually gives it.
         for ways in product(*(_ways_through(near, bits, near is longest) for near in nearby)):
+            budget.spend(len(everyone) // 4)
             inside = [*also_inside, *(node for nodes, _ in ways for node in nodes)]
             outside = [*own_denies, *(deny for _, denies in ways for deny in denies)]
             yield from _region(allow, bits, inside, outside, budget, None, also_outside)

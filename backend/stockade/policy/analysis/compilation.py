@@ -1,7 +1,6 @@
 """Faults that apparmor_parser finds only when it builds the automaton: clashing exec modes."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 
 from stockade.policy.analysis import domains, fixes
@@ -14,6 +13,7 @@ from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule, FileRule, Rule
 from stockade.policy.apparmor.source import Diagnostic, diagnose, quoted
 from stockade.policy.automata.budget import Budget, OverBudget
+from stockade.policy.memory import memory
 
 _STEPS = 5_000_000
 _MAX_CLASHES = 20
@@ -48,8 +48,7 @@ def _clashes(profile: Profile, budget: Budget) -> Iterator[Diagnostic]:
     index = ClauseIndex(found for _, _, found in entries)
     earlier: dict[Clause, dict[str, Rule]] = {}
     for rule, mode, mine in entries:
-        near = index.near(mine)
-        budget.spend(len(near))
+        near = index.near(mine, budget)
         rivals = (
             (other, theirs, other_mode)
             for theirs in near
@@ -79,7 +78,7 @@ def _clashes(profile: Profile, budget: Budget) -> Iterator[Diagnostic]:
         earlier.setdefault(mine, {}).setdefault(mode, rule)
 
 
-@lru_cache(maxsize=16)
+@memory.remembered(16)
 def compile_errors(policy: Policy) -> tuple[Diagnostic, ...]:
     """The policy's errors: if there are none, it can be compiled and analysed."""
     if policy.errors:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from stockade.policy.analysis import domains
 from stockade.policy.analysis.clauses import Clause, find, language
@@ -20,6 +19,7 @@ from stockade.policy.analysis.witnesses import Witness, by_permission
 from stockade.policy.apparmor.globs import parse_glob
 from stockade.policy.automata.budget import Budget, OverBudget
 from stockade.policy.automata.nodes import compile_expression
+from stockade.policy.memory import memory
 
 STATEMENT_STEPS = 4_000_000
 _SHORTCUT_STEPS = 10_000
@@ -88,7 +88,7 @@ def _host_bounds(
     """The host's allows that do the same."""
     near = [
         other
-        for other in host.index.near(allow)
+        for other in host.index.near(allow, budget)
         if not other.deny
         and any(
             region.bits & other.bits
@@ -120,7 +120,7 @@ def _conflict(
     ]
     if not regions:
         return None
-    witnesses = by_permission([region for _, region in regions])
+    witnesses = by_permission([region for _, region in regions], budget)
     lost = tuple(name for name in witnesses if not _survives(name, allows, hosts, budget))
     all_lost = len(lost) == len(witnesses) and not any(
         any(passed(allow, denies, hosts, budget)) for allow, denies in allows
@@ -137,7 +137,7 @@ def _conflict(
     )
 
 
-@lru_cache(maxsize=100_000)
+@memory.remembered(100_000)
 def _passes_whole(allow: Clause, hosts: tuple[Layer, ...]) -> tuple[bool, int]:
     budget = Budget(_SHORTCUT_STEPS)
     try:
@@ -157,7 +157,7 @@ def plainly_clean(allows: Iterable[Clause], hosts: tuple[Layer, ...], budget: Bu
     return True
 
 
-@lru_cache(maxsize=50_000)
+@memory.remembered(50_000)
 def _remembered(
     allows: tuple[Allow, ...], hosts: tuple[Layer, ...]
 ) -> tuple[tuple[Conflict, ...], int]:

@@ -67,10 +67,10 @@ def _danger(rule: Rule, allow: Clause, layer: Layer, budget: Budget) -> tuple[st
         why = "nothing of this profile applies to it or to what it starts; use `ix` or `Cx`"
         return f"`{rule.exec_mode}` runs the program unconfined{when}", why
     index, dangers = _dangers()
-    for danger in index.near(allow):
+    for danger in index.near(allow, budget):
         only, why = dangers[danger]
-        if regions := list(passed(allow, layer.denies_of(allow), [only], budget)):
-            return f"this rule lets the container {witness(regions)['text']}", why
+        if regions := list(passed(allow, layer.denies_of(allow, budget), [only], budget)):
+            return f"this rule lets the container {witness(regions, budget)['text']}", why
     return None
 
 

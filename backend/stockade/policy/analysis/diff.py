@@ -1,8 +1,9 @@
 """What a new version of a document allows that the old one did not, and the reverse."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+from stockade.policy.analysis.clauses import Clause
 from stockade.policy.analysis.comparison import Region, refused
 from stockade.policy.analysis.findings import permission_phrase
 from stockade.policy.analysis.layer import Layer
@@ -12,11 +13,13 @@ from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule, PivotRootRule, RlimitRule, Rule
 from stockade.policy.automata.budget import Budget, OverBudget
 
-DIFF_STEPS = 12_000_000
+DIFF_STEPS = 20_000_000
 
 
-def _change(kind: str, rule: Rule, regions: list[Region], other: Layer) -> AccessChange:
-    witnesses = by_permission(regions)
+def _change(
+    kind: str, rule: Rule, regions: list[Region], other: Layer, budget: Budget
+) -> AccessChange:
+    witnesses = by_permission(regions, budget)
     because = (
         found.source
         for region in regions
@@ -40,27 +43,33 @@ def _change(kind: str, rule: Rule, regions: list[Region], other: Layer) -> Acces
     )
 
 
+def _changes(
+    rule: Rule, clauses: Sequence[Clause], layer: Layer, other: Layer, budget: Budget
+) -> Iterable[AccessChange]:
+    by_kind: dict[str, list[Region]] = {}
+    for allow in clauses:
+        for region in refused(allow, layer.denies_of(allow, budget), other, budget):
+            by_kind.setdefault(allow.language.domain.kind, []).append(region)
+    found = {kind: _change(kind, rule, same, other, budget) for kind, same in by_kind.items()}
+    if "network" in found and "unix" in found["network"].permissions:
+        found.pop("unix", None)  # the same sockets, said twice
+    runs = "file" in found and "x" in found["file"].permissions
+    if runs and "exec" in found and found["exec"].witnesses[0]["transition"] == "ix":
+        del found["exec"]  # it says no more than that the program can be run
+    return found.values()
+
+
 def _only_in(layer: Layer, other: Layer, budget: Budget) -> tuple[tuple[AccessChange, ...], bool]:
     """The changes, and whether every rule was decided."""
     changes: list[AccessChange] = []
     complete = True
     for rules, clauses in layer.allow_statements():
-        by_kind: dict[str, list[Region]] = {}
         try:
-            for allow in clauses:
-                for region in refused(allow, layer.denies_of(allow), other, budget):
-                    by_kind.setdefault(allow.language.domain.kind, []).append(region)
+            changes += _changes(rules[0], clauses, layer, other, budget)
         except OverBudget:
             complete = False
             if budget.left < 0:
                 break
-        found = {kind: _change(kind, rules[0], same, other) for kind, same in by_kind.items()}
-        if "network" in found and "unix" in found["network"].permissions:
-            found.pop("unix", None)  # the same sockets, said twice
-        runs = "file" in found and "x" in found["file"].permissions
-        if runs and "exec" in found and found["exec"].witnesses[0]["transition"] == "ix":
-            del found["exec"]  # it says no more than that the program can be run
-        changes += found.values()
     return tuple(changes), complete
 
 

@@ -31,7 +31,7 @@ def _lost(
     allow: Clause, first: Layer, others: Sequence[Layer], merged: Layer, budget: Budget
 ) -> Iterator[Region]:
     """What the first layer allows by this clause, the others allow, and the merged one does not."""
-    for gap in refused(allow, first.denies_of(allow), merged, budget):
+    for gap in refused(allow, first.denies_of(allow, budget), merged, budget):
         yield from passed(allow, (), others, budget, gap.bits, gap)
 
 
@@ -47,12 +47,12 @@ def differences(
     parts = [Layer(profile) for profile in layers]
     found = []
     for rule, allow in _allows(result, classes):
-        denies = result.denies_of(allow)
+        denies = result.denies_of(allow, budget)
         if extra := [region for part in parts for region in refused(allow, denies, part, budget)]:
-            found.append(Difference(allow.language.domain.kind, True, rule, witness(extra)))
+            found.append(Difference(allow.language.domain.kind, True, rule, witness(extra, budget)))
     # Any layer would do. The longest has the narrowest rules, which are the cheapest to follow.
     first, *others = sorted(parts, key=lambda part: -len(part.rules))
     for rule, allow in _allows(first, classes):
         if lost := list(_lost(allow, first, others, result, budget)):
-            found.append(Difference(allow.language.domain.kind, False, rule, witness(lost)))
+            found.append(Difference(allow.language.domain.kind, False, rule, witness(lost, budget)))
     return found

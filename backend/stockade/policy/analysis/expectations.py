@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from stockade.policy.analysis.clauses import Clause
-from stockade.policy.analysis.comparison import Region, passed, refused, touches
+from stockade.policy.analysis.comparison import Region, overlaps, passed, refused, touches
 from stockade.policy.analysis.layer import Layer
 from stockade.policy.analysis.lowering import lower
 from stockade.policy.analysis.results import Expectation
@@ -15,7 +15,7 @@ from stockade.policy.automata.budget import Budget, OverBudget
 
 
 def _allowing(region: Region, layer: Layer, budget: Budget) -> Iterator[Rule]:
-    for other in layer.index.near(region.clause):
+    for other in layer.index.near(region.clause, budget):
         if not other.deny and touches(region, other, budget):
             yield from layer.rules_of(other)
 
@@ -23,7 +23,7 @@ def _allowing(region: Region, layer: Layer, budget: Budget) -> Iterator[Rule]:
 def _breaches(
     asked: Clause, deny: bool, layers: Sequence[Layer], budget: Budget
 ) -> Iterator[tuple[Region, list[Source]]]:
-    impossible = layers[0].impossible.near(asked)
+    impossible = layers[0].impossible.near(asked, budget)
     if deny:
         for region in passed(asked, impossible, layers, budget):
             yield region, [rule.source for rule in _allowing(region, layers[0], budget)]
@@ -43,9 +43,13 @@ def judge(expected: Rule, container: Layer, hosts: Sequence[Layer], budget: Budg
         message="None of this is allowed." if expected.deny else "All of this is allowed.",
     )
     try:
-        for asked in lower(expected, container.peers):
+        parts = lower(expected, container.peers)
+        if not any(overlaps(asked, asked, budget) for asked in parts):
+            message = "This names no access that can occur, so it proves nothing."
+            return replace(answer, result="broken", message=message)
+        for asked in parts:
             if breaches := list(_breaches(asked, expected.deny, [container, *hosts], budget)):
-                example = witness([region for region, _ in breaches])
+                example = witness([region for region, _ in breaches], budget)
                 verb = "can" if expected.deny else "cannot"
                 return replace(
                     answer,

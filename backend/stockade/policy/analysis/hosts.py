@@ -1,7 +1,6 @@
 """Choosing the profile of a host document, and keeping it ready for many checks."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from stockade.policy.analysis import domains
 from stockade.policy.analysis.clauses import clause, language
@@ -13,7 +12,9 @@ from stockade.policy.apparmor.document import Document
 from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.resolver import resolve
 from stockade.policy.apparmor.source import Diagnostic, Span, diagnose, quoted
+from stockade.policy.automata.budget import OverBudget
 from stockade.policy.automata.expression import ANYTHING
+from stockade.policy.memory import memory
 
 # The kernel does not ask the host layer about a change among the container's own profiles.
 _OWN_PROFILES = clause(language(domains.CHANGE_PROFILE, (ANYTHING, (OWN, *TEXT))), 1, False, 0)
@@ -32,12 +33,16 @@ def choose_profile(policy: Policy, file: str, name: str | None) -> Profile | Dia
     return diagnose(place, "choose-profile", message, f"name one of {names}")
 
 
-@lru_cache(maxsize=32)
+@memory.remembered(32)
 def _layer(policy: Policy, file: str, name: str | None) -> Layer | Diagnostic:
     profile = choose_profile(policy, file, name)
     if isinstance(profile, Diagnostic):
         return profile
-    return Layer(profile, Peers((profile.name,), host=True), origin=file, granted=[_OWN_PROFILES])
+    peers = Peers((profile.name,), host=True)
+    try:
+        return Layer(profile, peers, origin=file, granted=[_OWN_PROFILES])
+    except OverBudget:
+        return diagnose(profile.source, "too-complex", "a peer pattern is too complex to analyse")
 
 
 def host_layers(

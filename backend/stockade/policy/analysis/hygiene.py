@@ -50,7 +50,7 @@ def _leaves_something(allows: _Allows, budget: Budget, name: str | None = None) 
 
 
 def _dead(rule: Rule, clauses: Sequence[Clause], layer: Layer, budget: Budget) -> Diagnostic | None:
-    allows = [(allow, layer.denies_of(allow)) for allow in clauses]
+    allows = [(allow, layer.denies_of(allow, budget)) for allow in clauses]
     if not any(denies for _, denies in allows) or not (causes := _causes(allows, layer, budget)):
         return None
     help = "a deny wins over an allow, whatever their order"
@@ -107,7 +107,7 @@ def _redundant(
 
     allows = []
     for allow in clauses:
-        near = [c for c in layer.index.near(allow) if not c.deny and c.level >= allow.level]
+        near = [c for c in layer.index.near(allow, budget) if not c.deny and c.level >= allow.level]
         budget.spend(len(near))
         allows.append((allow, [found for found in near if stand_ins(found)]))
     if not all(others for _, others in allows) or _leaves_something(allows, budget):
@@ -140,6 +140,7 @@ def useless_rules(layer: Layer, budget: Budget) -> Iterator[Diagnostic]:
         rule = rules[0]
         if rule.via or rule.implicit or not clauses or rule.source is layer.profile.source:
             continue
+        budget.spend(100)
         found = _dead(rule, clauses, layer, budget) or _redundant(
             rule, clauses, layer, gone, budget
         )

@@ -11,6 +11,9 @@ from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import AllRule, FileRule, Rule
 from stockade.policy.apparmor.source import NOWHERE
 from stockade.policy.automata.affixes import PrefixIndex, compatible
+from stockade.policy.automata.budget import Budget
+
+_MAX_REPEATS = 10  # of one rule that are ever cited
 
 
 class ClauseIndex:
@@ -23,12 +26,13 @@ class ClauseIndex:
             )
         self._indexes = {domain: PrefixIndex(entries) for domain, entries in by_domain.items()}
 
-    def near(self, other: Clause) -> tuple[Clause, ...]:
+    def near(self, other: Clause, budget: Budget) -> tuple[Clause, ...]:
         """All that overlap it in words and bits, and perhaps some that do not, in their order."""
         index = self._indexes.get(other.language.domain)
         if index is None:
             return ()
         numbers = sorted(set(index.compatible_with(other.language.prefixes)))
+        budget.spend(10 + 2 * len(numbers))
         return tuple(
             found
             for found in map(self.clauses.__getitem__, numbers)
@@ -100,9 +104,9 @@ class Layer:
         written = (found for found in self._clauses() if found.deny)
         return ClauseIndex((*written, *self.impossible.clauses))
 
-    def denies_of(self, allow: Clause) -> tuple[Clause, ...]:
+    def denies_of(self, allow: Clause, budget: Budget) -> tuple[Clause, ...]:
         """This profile's denies that may take something from one of its allows."""
-        return tuple(deny for deny in self._denies.near(allow) if deny.level >= allow.level)
+        return tuple(deny for deny in self._denies.near(allow, budget) if deny.level >= allow.level)
 
     @cached_property
     def _rules_by_clause(self) -> dict[Clause, list[Rule]]:
@@ -113,7 +117,7 @@ class Layer:
         return found
 
     def rules_of(self, part: Clause) -> Sequence[Rule]:
-        return self._rules_by_clause.get(part, ())
+        return self._rules_by_clause.get(part, ())[:_MAX_REPEATS]
 
     def allow_statements(self) -> Iterable[tuple[Sequence[Rule], Sequence[Clause]]]:
         """The rules and allowing clauses of each statement. An alias copy stays with its rule."""

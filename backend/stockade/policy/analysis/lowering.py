@@ -1,7 +1,6 @@
 """From a rule of any class to clauses."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from stockade.policy.analysis import domains, mount_flags
 from stockade.policy.analysis.clauses import Clause, clause, language
@@ -18,6 +17,7 @@ from stockade.policy.automata.expression import (
     either,
     symbols,
 )
+from stockade.policy.memory import memory
 
 # Levels for each priority. Only exec transitions use those in between.
 _GLOB, _EXACT, _DENY, _LEVELS = 0, 2, 3, 4
@@ -191,7 +191,7 @@ def _parts(rule: rules.Rule, deny: bool, peers: Peers) -> Iterator[_Part]:
                 yield from _parts(part, deny, peers)
 
 
-@lru_cache(maxsize=30_000)
+@memory.remembered(30_000)
 def _lower(rule: rules.Rule, peers: Peers) -> tuple[Clause, ...]:
     level = rule.priority * _LEVELS + (_DENY if rule.deny else _GLOB)
     found = (
@@ -202,8 +202,12 @@ def _lower(rule: rules.Rule, peers: Peers) -> tuple[Clause, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def has_peer(rule: rules.Rule) -> bool:
+    return isinstance(rule, _WITH_PEER)
+
+
 def lower(rule: rules.Rule, peers: Peers = AS_WRITTEN) -> tuple[Clause, ...]:
-    return _lower(rule, peers if isinstance(rule, _WITH_PEER) else AS_WRITTEN)
+    return _lower(rule, peers if has_peer(rule) else AS_WRITTEN)
 
 
 def is_exact(expression: Expression) -> bool:

@@ -16,7 +16,7 @@ from stockade.policy.automata.nodes import accepts
 
 
 def _matching(asked: Clause, path: bytes, layer: Layer, budget: Budget) -> Iterator[Clause]:
-    for found in layer.index.near(asked):
+    for found in layer.index.near(asked, budget):
         budget.spend(len(path))
         if accepts(language(domains.FILE, found.language.parts[:1]).node, path):
             yield found
@@ -55,7 +55,7 @@ def answer(path: str, layers: Sequence[Layer], budget: Budget) -> PathAnswer:
                 place = (at.file, at.line, at.column, at.end_line, at.end_column, at.text)
                 side: Literal["container", "host"] = "container" if layer is layers[0] else "host"
                 rules[MatchingRule(*place, "deny" if rule.deny else "allow", side)] = None
-    for region in passed(link, (), layers, budget) if layers[0].index.near(link) else ():
+    for region in passed(link, (), layers, budget) if layers[0].index.near(link, budget) else ():
         linkable |= region.bits
 
     owner, other = (_letters(allowed, linkable, owns) for owns in (True, False))

@@ -45,9 +45,9 @@ class ProfileCheck(Record):
     file: str
     name: str
     complete: bool
-    not_analysed: tuple[str, ...]
-    findings: tuple[Finding, ...]
-    expectations: tuple[Expectation, ...]
+    not_analysed: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    expectations: tuple[Expectation, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

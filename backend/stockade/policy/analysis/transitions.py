@@ -22,8 +22,8 @@ def _running(path: str) -> Clause:
     return lower(FileRule(path=path, exec_mode="x", deny=True))[0]
 
 
-def _exec_rules(layer: Layer, near: Clause) -> Iterator[tuple[FileRule, Clause]]:
-    for found in layer.running.near(near):
+def _exec_rules(layer: Layer, near: Clause, budget: Budget) -> Iterator[tuple[FileRule, Clause]]:
+    for found in layer.running.near(near, budget):
         for rule in layer.rules_of(found):
             if isinstance(rule, FileRule) and rule.exec_mode and not rule.deny:
                 yield rule, found
@@ -64,16 +64,19 @@ def transition_findings(
     rules = [rule for rule in statement if isinstance(rule, FileRule)]
     rule = rules[0]
     mode = (rule.exec_mode or "").lower()
+    budget.spend(len(policy.profiles) * (1 + (rule.exec_target or "").count("&")))
     leaves = mode.endswith("ux")
     resolved = [] if mode == "ux" else _paths_with_a_target(rule, container.profile, policy)
     regions, some_resolve = [], False
     keeping: dict[FileRule, Layer] = {}
     for copy in rules:
         allow = lower(copy)[0]
-        stronger = [c for r, c in _exec_rules(container, allow) if _strength(r) > _strength(copy)]
-        outside = [*container.denies_of(allow), *stronger]
+        stronger = [
+            c for r, c in _exec_rules(container, allow, budget) if _strength(r) > _strength(copy)
+        ]
+        outside = [*container.denies_of(allow, budget), *stronger]
         for host in hosts if leaves else hosts[:1]:
-            theirs = list(_exec_rules(host, allow)) if leaves else []
+            theirs = list(_exec_rules(host, allow, budget)) if leaves else []
             also_leaving = [c for r, c in theirs if r.exec_mode in ("ux", "Ux")]
             here = list(passed(allow, [*outside, *resolved, *also_leaving], hosts, budget, _RUN))
             regions += here
@@ -82,7 +85,7 @@ def transition_findings(
     if not regions:
         return
     severity: Grade = "partial" if leaves or some_resolve else "blocked"
-    example = witness(regions, _RUN)
+    example = witness(regions, budget, _RUN)
     example |= {
         "transition": transition(rule),
         "text": f"{example['text']} with {transition(rule)}",

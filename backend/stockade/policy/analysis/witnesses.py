@@ -34,7 +34,9 @@ VERBS = {
     "m": "map as code",
     "x": "run",
 }
-_POLISH_STEPS = 30_000  # for one witness; past that, the shortest one will do
+_WITNESS_STEPS = 200  # stands for the work of wording a finding
+_POLISHED_REGIONS = 24
+_POLISH_STEPS = 20_000  # for one witness; past that, the shortest one will do
 
 
 def _spelled_out(expression: Expression) -> bytes:
@@ -64,12 +66,11 @@ def _candidates(region: Region, index: int) -> Iterator[Expression]:
     yield from field.fallbacks
 
 
-def _polished(regions: Sequence[Region]) -> tuple[Region, Word]:
+def _polished(regions: Sequence[Region], budget: Budget) -> tuple[Region, Word]:
     """Field by field, the most familiar value that keeps the access inside a region."""
     best = regions[0], regions[0].word
     words = best[0].clause.language
     chosen = [ANYTHING] * len(words.parts)
-    budget = Budget(_POLISH_STEPS)
     with suppress(OverBudget):
         for index, part in enumerate(words.parts):
             if len(regions) == 1 and all(isinstance(item, bytes) for item in part):
@@ -133,18 +134,29 @@ def describe(domain: Domain, word: Word, bits: int) -> Witness:
     return {**witness, "text": _sentence(domain, witness)}
 
 
-def witness(regions: Sequence[Region], bits: int = -1) -> Witness:
+def _example(regions: Sequence[Region], bits: int, budget: Budget) -> tuple[Region, Word]:
+    polish = Budget(_POLISH_STEPS)
+    best = _polished(
+        [region for region in regions if region.bits & bits][:_POLISHED_REGIONS], polish
+    )
+    budget.spend(_WITNESS_STEPS + _POLISH_STEPS - polish.left)
+    return best
+
+
+def witness(regions: Sequence[Region], budget: Budget, bits: int = -1) -> Witness:
     """One access with one of these bits. All the regions are of one domain."""
-    region, word = _polished([region for region in regions if region.bits & bits])
+    region, word = _example(regions, bits, budget)
     return describe(region.clause.language.domain, word, region.bits & bits)
 
 
-def by_permission(regions: Sequence[Region]) -> dict[str, Witness]:
+def by_permission(regions: Sequence[Region], budget: Budget) -> dict[str, Witness]:
     """A witness for each letter, capability, family or other permission in the regions."""
     found: dict[str, Witness] = {}
     for domain in dict.fromkeys(region.clause.language.domain for region in regions):
         here = [region for region in regions if region.clause.language.domain is domain]
+        last: tuple[Region, Word] | None = None
         for name, bits in domain.permissions.items():
             if name not in found and any(region.bits & bits for region in here):
-                found[name] = witness(here, bits)
+                last = last if last and last[0].bits & bits else _example(here, bits, budget)
+                found[name] = describe(domain, last[1], last[0].bits & bits)
     return found

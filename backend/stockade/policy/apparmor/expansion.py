@@ -10,6 +10,7 @@ from stockade.policy.apparmor.rules import ChangeProfileRule, FileRule, PivotRoo
 from stockade.policy.apparmor.source import Source
 from stockade.policy.apparmor.tree import Alias
 from stockade.policy.apparmor.variables import Variables
+from stockade.policy.memory import memory
 
 _PATH_FIELDS = (
     "path",
@@ -35,8 +36,8 @@ class _Expanded(NamedTuple):
 
 
 _REMEMBERED = 30_000
-_REMEMBERED_LENGTH = 4_000
 _expanded: dict[tuple[int, bytes, bool], _Expanded] = {}
+memory.watch(_expanded.clear)
 
 
 def _pattern(field: str, written: str, variables: Variables, collapse: bool) -> str:
@@ -72,14 +73,15 @@ def expand_included(rule: Rule, via: Source, variables: Variables, collapse: boo
     """The same for a rule of an include, which many profiles expand in the same way."""
     key = (id(rule), variables.meaning_in(rule.source.text), collapse)
     if known := _expanded.get(key):
-        variables.spend(known.length)
+        variables.spend(0 if key in variables.counted else known.length)
     else:
         before = variables.length_left
         known = _Expanded(rule, expand(rule, variables, collapse), before - variables.length_left)
         if len(_expanded) >= _REMEMBERED:
             _expanded.clear()
-        if known.length <= _REMEMBERED_LENGTH:
-            _expanded[key] = known
+        memory.used += 4 + known.length // 100
+        _expanded[key] = known
+    variables.counted.add(key)
     return known.result.placed(via=via)
 
 

@@ -1,7 +1,6 @@
 """AppArmor's glob syntax, read the way apparmor_parser reads it."""
 
 import re
-from functools import lru_cache
 
 from stockade.policy.apparmor.limits import MAX_BRACE_DEPTH
 from stockade.policy.apparmor.source import PolicyError, quoted
@@ -14,6 +13,7 @@ from stockade.policy.automata.expression import (
     symbols,
 )
 from stockade.policy.automata.nodes import accepts, compile_expression
+from stockade.policy.memory import memory
 
 SLASH = symbols(b"/")
 NOT_NUL = ANY_BYTE & ~1
@@ -93,9 +93,10 @@ def _character_set(pattern: str, body: str) -> int:
     return NOT_NUL & ~found if negated else found
 
 
-@lru_cache(maxsize=16_384)
+@memory.remembered(16_384)
 def parse_glob(pattern: str, anything: int = NOT_NUL) -> Expression:
     """`anything` is what `**` may match. Raises PolicyError."""
+    memory.used += 1 + len(pattern) // 4
     name = anything & ~SLASH
     items: list[Item] = []
     open_groups: list[tuple[list[Item], list[Expression]]] = []

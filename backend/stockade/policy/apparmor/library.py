@@ -4,11 +4,12 @@ import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from stockade.policy.apparmor.parser import parse
 from stockade.policy.apparmor.source import PolicyError, quoted
 from stockade.policy.apparmor.tree import Tree
+from stockade.policy.memory import memory
 
 _USUAL_ROOT = "/etc/apparmor.d/"
 _LEFTOVER = re.compile(
@@ -29,7 +30,10 @@ class FolderLibrary(Mapping[str, str]):
         """What sources and diagnostics call one of its files."""
 
 
-_parse_cached = lru_cache(maxsize=1024)(parse)
+@memory.remembered(1024)
+def _parse_cached(name: str, text: str) -> Tree:
+    memory.used += len(text) // 8
+    return parse(name, text)
 
 
 def read_included(library: Mapping[str, str], path: str) -> tuple[str, str]:

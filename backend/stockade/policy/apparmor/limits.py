@@ -8,5 +8,6 @@ MAX_STATEMENTS = 200_000  # in a document, with every include and alias copy cou
 MAX_PROFILES = 1_000
 MAX_VARIABLE_VALUES = 10_000
 MAX_PATTERN_LENGTH = 32_768  # after variables are expanded
-MAX_EXPANDED_LENGTH = 8_000_000  # of all patterns and variable values of a document
+MAX_EXPANDED_LENGTH = 4_000_000  # of all patterns and variable values of a document
+MAX_OPTION_LISTS = 8  # in one mount rule
 MAX_ERRORS = 100

@@ -6,6 +6,7 @@ from typing import Literal
 from stockade.policy.apparmor import arguments
 from stockade.policy.apparmor.arguments import Condition
 from stockade.policy.apparmor.file_syntax import PATH_START
+from stockade.policy.apparmor.limits import MAX_OPTION_LISTS
 from stockade.policy.apparmor.rules import MountRule, PivotRootRule
 from stockade.policy.apparmor.scanner import QUOTED, Scanner, Token
 from stockade.policy.apparmor.vocabulary import MOUNT_CLEARS, MOUNT_SETS, PROPAGATION
@@ -53,6 +54,9 @@ def _refuse_impossible(scanner: Scanner, rule: MountRule, at: Token) -> None:
 def mount_rule(scanner: Scanner, operation: Literal["mount", "remount", "umount"]) -> MountRule:
     said = arguments.conditions(scanner, "fstype", "vfstype", "options", "option")
     options = said.each("options", "option")
+    if len(options) > MAX_OPTION_LISTS:
+        message = f"more than {MAX_OPTION_LISTS} lists of options"
+        raise scanner.error(options[-1].name, "too-large", message, "write several rules")
     first = scanner.token(_OPERAND)
     device, point = (first, None) if operation == "mount" else (None, first)
     if operation == "mount" and scanner.take_text("->"):

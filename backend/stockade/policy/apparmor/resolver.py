@@ -12,9 +12,12 @@ from stockade.policy.apparmor.policy import Policy, Profile
 from stockade.policy.apparmor.rules import Rule
 from stockade.policy.apparmor.source import PolicyError, quoted
 from stockade.policy.apparmor.tree import Header, ProfileKind
+from stockade.policy.memory import memory
 
 _REMEMBERED = 16
+_ORDINARY_RULES = 3_000  # sixteen documents of this size need no accounting
 _recent: dict[tuple[str, str], tuple[Reading, Policy]] = {}  # the latest last
+memory.watch(_recent.clear)
 
 
 def resolve(document: Document) -> Policy:
@@ -22,11 +25,13 @@ def resolve(document: Document) -> Policy:
 
     Asked again about the same text and includes, it gives the same object.
     """
+    memory.trim()
     key = (document.name, document.text)
     reading, policy = _recent.pop(key, (None, None))
     if reading is None or policy is None or not reading.holds_for(document.library):
         outline = Outline(document)
         reading, policy = outline.reading, _resolve(outline)
+        memory.used += 4 * max(0, sum(len(p.rules) for p in policy.profiles) - _ORDINARY_RULES)
     _recent[key] = reading, policy
     for stale in list(_recent)[:-_REMEMBERED]:
         _recent.pop(stale, None)

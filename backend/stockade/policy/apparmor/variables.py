@@ -34,6 +34,7 @@ class Variables:
         self._use_built_in = False
         self._in_progress: list[str] = []
         self.length_left = MAX_EXPANDED_LENGTH
+        self.counted: set[object] = set()  # included rules, whose length counts once
 
     def assign(self, assignment: Assignment, boolean: bool | None = None) -> None:
         name, operator = assignment.name, assignment.operator

@@ -6,10 +6,10 @@ covers what is left of another. Sharing is an optimisation only: the caches may 
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from stockade.policy.automata.budget import OverBudget
 from stockade.policy.automata.expression import Choice, Expression, Repeat
+from stockade.policy.memory import memory
 
 _MAX_MOVES = 4_096  # from one node; a run of optional parts would otherwise grow quadratically
 
@@ -26,26 +26,29 @@ class Node:
 END = Node((), accepting=True)
 
 
-@lru_cache(maxsize=200_000)
+@memory.remembered(200_000)
 def _step(symbols: int, then: Node) -> Node:
+    memory.used += 2
     return Node(((symbols, then),), accepting=False)
 
 
-@lru_cache(maxsize=20_000)
+@memory.remembered(20_000)
 def _repeat(symbols: int, then: Node) -> Node:
     if len(then.moves) >= _MAX_MOVES:
         raise OverBudget
+    memory.used += 2 + len(then.moves) // 8
     node = Node((), then.accepting)
     node.moves = ((symbols, node), *then.moves)
     node.loop = symbols if then.accepting else 0
     return node
 
 
-@lru_cache(maxsize=20_000)
+@memory.remembered(20_000)
 def union(nodes: tuple[Node, ...]) -> Node:
     if len(nodes) == 1:
         return nodes[0]
     moves = tuple(dict.fromkeys(move for node in nodes for move in node.moves))
+    memory.used += 2 + len(moves) // 8
     joined = Node(moves, any(node.accepting for node in nodes))
     joined.loop = max((node.loop for node in nodes), default=0)
     return joined
@@ -70,7 +73,7 @@ def prepend(expression: Expression, node: Node) -> Node:
     return node
 
 
-@lru_cache(maxsize=16_384)
+@memory.remembered(16_384)
 def compile_expression(expression: Expression) -> Node:
     return prepend(expression, END)
 

@@ -8,14 +8,14 @@ with a subset of its unwanted ones, since that state can do all that this one ca
 import string
 from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import TypeAlias
 
 from stockade.policy.automata.budget import Budget, OverBudget
 from stockade.policy.automata.expression import SEPARATOR, Word
 from stockade.policy.automata.nodes import Node
+from stockade.policy.memory import memory
 
-MAX_STEPS = 1_500_000  # in one search; about a second and 100 MB
+MAX_STEPS = 1_000_000  # in one search
 _MAX_PAIRS = 20_000  # of moves that are matched against each other in one state
 
 _READABLE = (string.ascii_lowercase + string.digits + string.ascii_uppercase + "_-./").encode()
@@ -27,7 +27,7 @@ _Moves = list[tuple[int, tuple[Node, ...]]]
 _Trail: TypeAlias = "tuple[int, _Trail] | None"  # the word so far, last symbol first
 
 
-@lru_cache(maxsize=4_096)
+@memory.remembered(4_096)
 def most_readable(symbols: int) -> int:
     return next(symbol for symbol in _PREFERENCE if symbols >> symbol & 1)
 
@@ -59,7 +59,11 @@ def _successors(unwanted: _Nodes, symbols: int) -> list[tuple[int, _Nodes]]:
 
 
 # Large sets come up again and again near the start of a path, whichever rule is asked about.
-_remembered_successors = lru_cache(maxsize=8_192)(_successors)
+@memory.remembered(8_192)
+def _remembered_successors(unwanted: _Nodes, symbols: int) -> list[tuple[int, _Nodes]]:
+    found = _successors(unwanted, symbols)
+    memory.used += sum(len(nodes) for _, nodes in found) // 2
+    return found
 
 
 def _joint_moves(wanted: tuple[Node, ...]) -> tuple[_Moves, int]:
@@ -77,7 +81,11 @@ def _joint_moves(wanted: tuple[Node, ...]) -> tuple[_Moves, int]:
 
 
 # The languages named last are the same in many searches.
-_remembered_moves = lru_cache(maxsize=16_384)(_joint_moves)
+@memory.remembered(16_384)
+def _remembered_moves(wanted: tuple[Node, ...]) -> tuple[_Moves, int]:
+    found = _joint_moves(wanted)
+    memory.used += 2 * len(found[0])
+    return found
 
 
 def _word(trail: _Trail) -> Word:
@@ -96,7 +104,7 @@ def _search(start: tuple[Node, ...], others: _Nodes, alphabet: int, budget: Budg
         if not unwanted.isdisjoint(wanted):
             continue
         refused = False
-        weight = 4
+        weight = 10
         for node in unwanted:
             weight += len(node.moves)
             if node.accepting:
@@ -123,10 +131,11 @@ def _search(start: tuple[Node, ...], others: _Nodes, alphabet: int, budget: Budg
     return None
 
 
-@lru_cache(maxsize=50_000)
+@memory.remembered(50_000)
 def _remembered(
     wanted: tuple[Node, ...], unwanted: _Nodes, alphabet: int
 ) -> tuple[Word | None, int]:
+    memory.used += 1 + len(unwanted) // 2
     budget = Budget(MAX_STEPS)
     try:
         return _search(wanted, unwanted, alphabet, budget), MAX_STEPS - budget.left

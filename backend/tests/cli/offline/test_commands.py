@@ -17,6 +17,8 @@ FILES = {
     "expecting": "profile expecting {\n  # expect allow r /a\n}\n",
     "broken": "profile broken {\n  /a z,\n}\n",
     "untidy": "profile untidy{,2} {\n/a   r,  # why\n}",
+    "empty": "",
+    "comment": "# none\n",
     "base/sys": "/sys/** r,\n",
     "first/sys": "/etc/passwd r,\n",
 }
@@ -54,6 +56,8 @@ def stockade(tmp_path, monkeypatch, capsys):
         ("check clean --host broken", 2),
         ("check clean --host host --host-profile other", 2),
         ("check absent --host host", 2),
+        ("check empty --host host", 2),
+        ("check clean --host comment", 2),
         ("check clean", 2),
         ("check clean --host host --fail-on sometimes", 2),
         ("lint clean", 0),
@@ -99,6 +103,10 @@ def test_a_file_that_was_not_checked_is_never_summed_up_as_clean(stockade):
     _, out, err = stockade("check clean broken --host host")
     assert out == "1 profile: 1 file not checked\n"
     assert err.startswith("broken:2:6: error: unknown permission `z`")
+
+
+def test_a_file_without_a_profile_is_named(stockade):
+    assert "comment holds no profile" in stockade("check comment clean --host host")[1]
 
 
 def test_json_has_the_published_keys(stockade):

@@ -218,6 +218,12 @@ def test_a_class_that_the_host_does_not_mediate_is_named():
             ["capability chown sys_admin,"],
         ),
         ("allow signal peer=@{profile_name}", "met", "All of this is allowed.", []),
+        (
+            "deny r /etc/../a",
+            "broken",
+            "This names no access that can occur, so it proves nothing.",
+            [],
+        ),
         ("deny mount", "met", "None of this is allowed.", []),
     ],
 )
