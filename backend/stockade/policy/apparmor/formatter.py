@@ -50,8 +50,11 @@ class _Printer:
 
     def _statement(self, source: Source, depth: int) -> None:
         self._space_before(source)
-        first, *rest = filter(None, map(_tidy, source.text.split("\n")))
-        self.lines += [_INDENT * depth + first, *(_INDENT * (depth + 2) + line for line in rest)]
+        first, *rest = map(_tidy, source.text.split("\n"))
+        self.lines += [
+            _INDENT * depth + first,
+            *(_INDENT * (depth + 2) + line for line in rest if line),
+        ]
 
     def _block(self, block: Block, depth: int) -> None:
         continues = isinstance(block.head, Branch) and block.head.continues
@@ -60,7 +63,7 @@ class _Printer:
             self.previous = block.source
         else:
             self._statement(block.source, depth)
-        self.lines[-1] += " {"
+        self.lines[-1] += " {" if block.source.text else "{"
         self.after_opening = True
         self.block(block.body, depth + 1)
         self.lines.append(_INDENT * depth + "}")

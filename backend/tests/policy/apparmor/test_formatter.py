@@ -55,6 +55,10 @@ profile a {  # header
     assert not engine.format(Document("a", expected)).changed
 
 
+def test_a_block_needs_no_qualifier():
+    assert engine.format(Document("a", "/a { { /b r, } }")).text == "/a {\n  {\n    /b r,\n  }\n}\n"
+
+
 def test_text_with_an_error_is_left_alone():
     result = engine.format(Document("a", "profile a {\n/a z,\n}"))
     assert (result.text, result.changed) == ("profile a {\n/a z,\n}", False)
