@@ -292,6 +292,19 @@ func TestTheAgentReconnectsAndRestoresADamagedArtefact(t *testing.T) {
 	}
 }
 
+func TestTheWrapperProbeFollowsDockersSettings(t *testing.T) {
+	w := newWorld(t)
+	wrapperIs := func(support wire.Support) {
+		w.report(func(r *wire.StateReport) bool {
+			fake.Check(t, w.Docker.Reload())
+			return slices.ContainsFunc(r.Facts.Mechanisms, func(m *wire.Mechanism) bool { return m.Name == "wrapper" && m.Support == support })
+		})
+	}
+	wrapperIs(wire.Support_SUPPORT_ABSENT)
+	fake.Write(t, w.Docker.Settings, `{"default-runtime":"stockade","runtimes":{"stockade":{"path":"/bin/sh"}}}`)
+	wrapperIs(wire.Support_SUPPORT_PRESENT)
+}
+
 func TestStatusWorksWithAndWithoutARunningAgent(t *testing.T) {
 	w := newWorld(t)
 	w.apply(fake.Bind(7, fake.Merged("file,")))

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/elastic/go-libaudit/v2"
@@ -17,6 +19,7 @@ const (
 	// With the kernel's default of 64, a burst loses up to half of its records.
 	wantedBacklog = 8192
 	receiveBuffer = 32 << 20
+	quietPeriod   = 5 * time.Second
 	maxMessage    = 64 << 10
 )
 
@@ -28,6 +31,8 @@ type multicast struct {
 	buffer  []byte
 	// The two counters as last read.
 	kernelLost, socketDrops uint32
+	countedAt               time.Time
+	heard                   atomic.Bool
 }
 
 // OpenKernel subscribes to the running kernel's records and raises its backlog.
@@ -84,6 +89,7 @@ func (m *multicast) Next() ([]byte, error) {
 		if err != nil && !errors.Is(err, unix.ENOBUFS) { // Lost counts an overrun
 			return nil, err
 		}
+		m.heard.Store(true)
 		// Only the kernel and CAP_NET_ADMIN can send to this socket.
 		if size > unix.NLMSG_HDRLEN && binary.NativeEndian.Uint16(m.buffer[4:]) == unix.AUDIT_AVC {
 			return bytes.TrimRight(m.buffer[unix.NLMSG_HDRLEN:size], "\x00\n"), nil
@@ -92,6 +98,11 @@ func (m *multicast) Next() ([]byte, error) {
 }
 
 func (m *multicast) Lost() uint64 {
+	// The kernel starts a thread for each answer, so a quiet node is asked less often.
+	if !m.heard.Swap(false) && time.Since(m.countedAt) < quietPeriod {
+		return 0
+	}
+	m.countedAt = time.Now()
 	// The counters only grow, so the next call makes up for a failed one.
 	lost, _ := m.status()
 	connection, err := m.socket.SyscallConn()

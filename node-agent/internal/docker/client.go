@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,14 +26,17 @@ const requestTimeout = 20 * time.Second
 var errNotFound = errors.New("no such object in Docker")
 
 // Client speaks Docker's API. Paths carry no version, so the daemon answers in its own.
-type Client struct{ http *http.Client }
+type Client struct {
+	http  *http.Client
+	epoch atomic.Uint64
+}
 
 // NewClient connects to the socket on first use.
 func NewClient(socket string) *Client {
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", socket)
 	}
-	return &Client{&http.Client{Transport: &http.Transport{DialContext: dial}}}
+	return &Client{http: &http.Client{Transport: &http.Transport{DialContext: dial}}}
 }
 
 func (c *Client) open(ctx context.Context, path string) (io.ReadCloser, error) {
@@ -117,8 +121,19 @@ func (c *Client) Follow(ctx context.Context, changed func()) error {
 		return err
 	}
 	defer body.Close()
-	for events := json.NewDecoder(body); err == nil; err = events.Decode(&struct{}{}) {
+	c.epoch.Add(1)
+	defer c.epoch.Add(1)
+	for events := json.NewDecoder(body); ; {
 		changed()
+		var event struct{ Action string }
+		if err := events.Decode(&event); err != nil {
+			return err
+		}
+		if event.Action == "reload" {
+			c.epoch.Add(1)
+		}
 	}
-	return err
 }
+
+// Epoch changes when Follow sees the daemon come, go or reload, and so whenever Info may have.
+func (c *Client) Epoch() uint64 { return c.epoch.Load() }

@@ -34,9 +34,12 @@ type Prober struct {
 	lastAt time.Time
 	// The parser's version is kept until its fingerprint changes.
 	fingerprint, parserVersion string
+	// Docker starts several programs to answer, so its answer is kept for an epoch.
+	info  *docker.Info
+	epoch uint64
 }
 
-const dockerTimeout = 5 * time.Second
+const dockerTimeout = 10 * time.Second
 
 // Facts must not be changed by the caller.
 func (p *Prober) Facts(ctx context.Context) *wire.NodeFacts {
@@ -85,9 +88,7 @@ func (p *Prober) probeParser(ctx context.Context) error {
 }
 
 func (p *Prober) probeDocker(ctx context.Context) (dockerFound, wrapperFound *wire.Mechanism) {
-	ctx, cancel := context.WithTimeout(ctx, dockerTimeout)
-	defer cancel()
-	info, err := p.Docker.Info(ctx)
+	info, err := p.dockerInfo(ctx)
 	dockerFound = mechanism("docker", info.ServerVersion, err)
 	if errors.Is(err, context.DeadlineExceeded) {
 		dockerFound.Support = wire.Support_SUPPORT_UNSPECIFIED
@@ -103,6 +104,20 @@ func (p *Prober) probeDocker(ctx context.Context) (dockerFound, wrapperFound *wi
 		err = p.followDockerRoot(info)
 	}
 	return dockerFound, mechanism("wrapper", Version, err)
+}
+
+func (p *Prober) dockerInfo(ctx context.Context) (docker.Info, error) {
+	epoch := p.Docker.Epoch()
+	if p.info != nil && p.epoch == epoch {
+		return *p.info, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dockerTimeout)
+	defer cancel()
+	info, err := p.Docker.Info(ctx)
+	if p.info, p.epoch = &info, epoch; err != nil {
+		p.info = nil
+	}
+	return info, err
 }
 
 // followDockerRoot keeps the wrapper reading Docker's present files after they have been moved.

@@ -83,6 +83,10 @@ func (d *Docker) Save(container Container) {
 	delete(description, "HostConfig")
 	Write(d.t, filepath.Join(dir, "config.v2.json"), toJSON(description))
 	d.containers[container.ID] = container
+	d.announce()
+}
+
+func (d *Docker) announce() {
 	close(d.changed)
 	d.changed = make(chan struct{})
 }
@@ -147,7 +151,7 @@ func (d *Docker) serveEvents(response http.ResponseWriter, request *http.Request
 		response.(http.Flusher).Flush()
 		select {
 		case <-changed:
-			fmt.Fprintln(response, "{}")
+			fmt.Fprintln(response, `{"Action":"reload"}`) // which has the effect of any other, and more
 		case <-request.Context().Done():
 			return
 		}
@@ -162,6 +166,7 @@ func (d *Docker) Reload() error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	d.reloads++
+	defer d.announce()
 	content, err := os.ReadFile(d.Settings)
 	var settings struct {
 		Default  string `json:"default-runtime"`
