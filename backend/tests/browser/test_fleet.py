@@ -6,7 +6,7 @@ from stockade.wire.v1 import service_pb2
 from tests.browser import steps
 from tests.browser.steps import button, field, link, region, row
 from tests.support.api import binding
-from tests.support.node import FakeNode, container, denial
+from tests.support.node import FakeNode, container, denial, facts
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -17,12 +17,18 @@ def test_a_node_is_enrolled_offers_its_library_and_is_revoked(install, visit):
     steps.fill_dialog(page, "Create the command", {"Node labels": "rack=7"})
     token = re.search(r"stk1\.[\w.-]+", field(page, "Enrolment command").inner_text())[0]
 
-    with FakeNode(install, "newcomer", token=token) as node:
-        node.report(container("early", "RECREATE_NEEDED"))
+    reported = facts(attaching_profiles={"man": "/usr/bin/man"})
+    with FakeNode(install, "newcomer", token=token, node_facts=reported) as node:
+        node.report(container("early", "RECREATE_NEEDED", kernel_label="unconfined"))
         link(page, "Open its page").click()
         expect(region(page, "Node")).to_contain_text("rack=7")
         expect(row(page, "AppArmor")).to_contain_text("Present")
         expect(row(page, "early")).to_contain_text("Re-create needed")
+        node_page = page.url
+        link(page, "early").click()
+        expect(region(page, "Profiles of the node that can attach inside it")).to_contain_text(
+            "man"
+        )
 
         link(steps.navigation(page), "Libraries").click()
         button(page, "Add a library").click()
@@ -36,7 +42,7 @@ def test_a_node_is_enrolled_offers_its_library_and_is_revoked(install, visit):
         button(dialog, "Close").click()
         expect(region(page, "Offered")).to_contain_text("From a node")
 
-        page.go_back()
+        page.goto(node_page)
         button(page, "Revoke").click()
         field(page, "Reason").fill("Retired")
         expect(button(page, "Revoke the node")).to_be_disabled()

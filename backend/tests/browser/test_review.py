@@ -131,3 +131,47 @@ def test_a_host_change_lists_whom_it_breaks_and_the_matrix_agrees(install, visit
     page.goto(f"{install.url}/matrix?q=victim&hosts=tight")
     link(page, "1 blocked").click()
     expect(page.get_by_role("article")).to_contain_text("deny /etc/app/** r,")
+
+
+def test_a_library_change_lists_only_the_conflicts_that_are_new(install, visit):
+    def upload(rules):
+        files = [("files", ("abstractions/shared", rules))]
+        answer = install.author.call(
+            "POST", "/libraries/upload", data={"name": "Moving"}, files=files
+        )
+        return answer["version"]["id"]
+
+    text = "profile app {\n  include <abstractions/shared>\n  /sys/** r,\n}\n"
+    first = install.author.create_profile("moved", text, library_version_id=upload("/etc/a r,\n"))
+    install.ship(bindings=[binding(first, names=["moved"])])
+    newer = upload("/etc/a r,\n/proc/kcore r,\n")
+    page = visit("author", f"/libraries/{newer}")
+
+    button(page, "Move bound profiles to this version").click()
+    button(page, "Propose").click()
+
+    broken = region(page, "moved r2 under runtime-default r1")
+    expect(broken.get_by_role("article")).to_contain_text("abstractions/shared, line 2")
+    expect(broken).to_contain_text("Not listed: 1 finding that it had before")
+    steps.open_tab(page, "What it alters")
+    expect(region(page, "Newly granted")).to_contain_text("read /proc/kcore")
+
+
+def test_one_change_updates_a_profile_and_alters_a_binding(install, visit):
+    first = install.author.create_profile("grown", CLEAN)
+    install.ship(bindings=[binding(first, names=["grown"])])
+    install.author.revise(first, CLEAN.replace("app/", ""))
+    page = visit("author", f"/profiles/{first['profile']['id']}")
+    steps.propose(page)
+
+    button(page, "Edit").click()
+    page.get_by_placeholder("Change a binding").fill("grow")
+    page.get_by_role("option", name="grown").click()
+    field(page, "Mode").select_option("audit")
+    page.get_by_role("switch", name="Own policy namespace").click()
+    button(page, "Save").click()
+
+    steps.open_tab(page, "What it alters")
+    altered = row(region(page, "Bindings"), "Changed")
+    expect(altered).to_contain_text("grown r1grown r2")
+    expect(altered).to_contain_text("EnforceAuditOwn namespace")

@@ -6,11 +6,13 @@ import {
   createRouter,
   RouterProvider,
 } from "@tanstack/react-router";
-import { render } from "@testing-library/react";
+import { configure, render } from "@testing-library/react";
 import { afterEach, vi } from "vitest";
 import { queryClient } from "@/shared/api/client";
 import { parseSearch, stringifySearch } from "@/shared/lib/url-state";
 import { AccessContext, accessOf } from "@/shared/session/access";
+
+configure({ asyncUtilTimeout: 15_000 });
 
 afterEach(() => {
   queryClient.clear();

@@ -1,3 +1,5 @@
+import { Anchor, Text } from "@mantine/core";
+import { Fragment } from "react";
 import type { Combination, NodeGroupLimits, Note } from "@/shared/api/schema";
 import { NodeLink } from "@/shared/fleet/statuses";
 import { count } from "@/shared/lib/format";
@@ -6,19 +8,32 @@ import { NoteRow } from "@/shared/policy/notes";
 import { Rule } from "@/shared/policy/rule";
 import { LEVELS } from "@/shared/policy/statuses";
 import { Few } from "@/shared/ui/few";
-import { Fold, Panel } from "@/shared/ui/panel";
+import { Notice } from "@/shared/ui/notice";
+import { Fold, Panel, Row } from "@/shared/ui/panel";
 import { Separated } from "@/shared/ui/separated";
 import { Dim } from "@/shared/ui/text";
 
-const Notes = ({ notes }: { notes: Note[] }) => (
-  <Few items={notes} limit={8} inRows>
-    {({ severity, message, help, source }, index) => (
-      <NoteRow key={index} status={LEVELS[severity]} message={message} help={help}>
-        {source && <Rule source={source} />}
-      </NoteRow>
-    )}
-  </Few>
-);
+const PANEL_ID = "limits";
+
+function Notes({ notes }: { notes: Note[] }) {
+  const of = (level: Note["severity"]) => notes.filter(({ severity }) => severity === level);
+  const rows = (items: Note[]) => (
+    <Few items={items} limit={8} inRows>
+      {({ severity, message, help, source }, index) => (
+        <NoteRow key={index} status={LEVELS[severity]} message={message} help={help}>
+          {source && <Rule source={source} />}
+        </NoteRow>
+      )}
+    </Few>
+  );
+  const minor = of("note");
+  return (
+    <>
+      {rows([...of("error"), ...of("warning")])}
+      {minor.length > 0 && <Fold summary={count(minor.length, "note")}>{rows(minor)}</Fold>}
+    </>
+  );
+}
 
 const Nodes = ({ description, node_count, nodes }: NodeGroupLimits) => (
   <>
@@ -33,39 +48,56 @@ interface Props {
   combinations: Combination[];
 }
 
-export function LimitsPanel({ notes, combinations }: Props) {
-  const groups = combinations
-    .flatMap(({ id, layers, notes: everywhere, limits }) => [
-      { key: id, layers, notes: everywhere, where: <>on every node</> },
-      ...limits.map((group, index) => ({
-        key: id + index,
-        layers,
-        notes: group.notes,
-        where: <Nodes {...group} />,
-      })),
+const groupsOf = (combinations: Combination[]) =>
+  combinations
+    .flatMap(({ layers, notes, limits }) => [
+      { layers, notes, where: <>whatever the node</> },
+      ...limits.map((group) => ({ layers, notes: group.notes, where: <Nodes {...group} /> })),
     ])
-    .filter((group) => group.notes.length > 0);
+    .filter(({ notes }) => notes.length > 0);
+
+/** Stands above the conflicts, which can push the panel itself far down the page. */
+export function LimitsPointer({ notes, combinations }: Props) {
+  const all = [...notes, ...groupsOf(combinations).flatMap((group) => group.notes)];
+  const serious = all.filter(({ severity }) => severity !== "note").length;
+  if (serious === 0 || combinations.length < 2) return null;
+  return (
+    <Notice tone="warn">
+      <Anchor
+        component="button"
+        onClick={() => document.getElementById(PANEL_ID)?.scrollIntoView()}
+      >
+        {count(serious, "warning")} on where this change will not hold
+      </Anchor>
+    </Notice>
+  );
+}
+
+export function LimitsPanel({ notes, combinations }: Props) {
+  const groups = groupsOf(combinations);
   if (notes.length === 0 && groups.length === 0) return null;
   return (
-    <Panel
-      flush
-      title="Where it will not hold"
-      hint="From the features that nodes report, and the containers that run now."
-    >
-      <Notes notes={notes} />
-      {groups.map((group) => (
-        <Fold
-          key={group.key}
-          startOpen={groups.length <= 3 || group.notes.some(({ severity }) => severity === "error")}
-          summary={
-            <>
-              <LayersText {...group.layers} /> <Dim>{group.where}</Dim>
-            </>
-          }
-        >
-          <Notes notes={group.notes} />
-        </Fold>
-      ))}
-    </Panel>
+    <div id={PANEL_ID}>
+      <Panel
+        flush
+        title="Where it will not hold"
+        hint="From the features that nodes report, and the containers that run now."
+      >
+        <Notes notes={notes} />
+        <Few items={groups} limit={10} inRows>
+          {(group, index) => (
+            <Fragment key={index}>
+              <Row sunken>
+                <Text>
+                  <LayersText {...group.layers} />
+                  <Dim>, {group.where}</Dim>
+                </Text>
+              </Row>
+              <Notes notes={group.notes} />
+            </Fragment>
+          )}
+        </Few>
+      </Panel>
+    </div>
   );
 }

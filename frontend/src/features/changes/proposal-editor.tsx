@@ -11,7 +11,7 @@ import { ErrorNotice, Loaded } from "@/shared/ui/states";
 import { Hint } from "@/shared/ui/text";
 import { useBinding, useBindingSearch, useBindingsOf } from "./api";
 import { BindingFields } from "./binding-fields";
-import { bindingForm, missingIn, type ProposalForm } from "./proposal";
+import { bindingForm, missingIn, type ProposalForm, withRevision } from "./proposal";
 import { ProfilePicker, RevisionPicker } from "./revision-picker";
 
 function Part(props: { title: string; hint?: string; onDrop: () => void; children: ReactNode }) {
@@ -83,6 +83,9 @@ export function ProposalEditor({
     change(changes);
     setPicks(picks + 1);
   }
+  // A binding's own revision would override an update that the same change proposes.
+  const proposedFor = ({ revision }: BindingOut) =>
+    revisions.find(({ profile }) => profile.id === revision.profile.id) ?? revision;
   const otherBindings = (id: string) => bindings.filter((each) => each.id !== id);
   const otherRemovals = (id: string) => removedIds.filter((each) => each !== id);
   const bindingPicker = {
@@ -182,6 +185,7 @@ export function ProposalEditor({
               placeholder="Update a profile…"
               onChange={(head) =>
                 add({
+                  bindings: withRevision(form, head).bindings,
                   revisions: [
                     ...revisions.filter(({ profile }) => profile.id !== head.profile.id),
                     head,
@@ -195,7 +199,10 @@ export function ProposalEditor({
               placeholder="Change a binding…"
               onChange={(binding) =>
                 add({
-                  bindings: [...otherBindings(binding.id), bindingForm(binding, binding.revision)],
+                  bindings: [
+                    ...otherBindings(binding.id),
+                    bindingForm(binding, proposedFor(binding)),
+                  ],
                   removedIds: otherRemovals(binding.id),
                 })
               }

@@ -10,7 +10,7 @@ import { Hint, Sentence } from "@/shared/ui/text";
 import { Time } from "@/shared/ui/time";
 import { about, useAnalyseAgain, useCombinations } from "./api";
 import { CombinationPanel } from "./combination-panel";
-import { LimitsPanel } from "./limits-panel";
+import { LimitsPanel, LimitsPointer } from "./limits-panel";
 import { QuietSwitch } from "./quiet-switch";
 import { reasons, WAITING } from "./states";
 
@@ -58,6 +58,7 @@ export function ReportTab({ change }: { change: ChangeOut }) {
       <Loaded query={query}>
         {({ items, total }) => (
           <>
+            <LimitsPointer notes={report.notes} combinations={items} />
             {total === 0 && !settled && <Loading />}
             {total === 0 && settled && sound && (
               <Notice tone="good" title="No new conflicts">

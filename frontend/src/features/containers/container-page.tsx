@@ -4,6 +4,9 @@ import type { ContainerDetail } from "@/shared/api/schema";
 import { NodeLink, PROTECTIONS } from "@/shared/fleet/statuses";
 import { shortHash } from "@/shared/lib/format";
 import { BindingLinks, LayersText, ModeBadges } from "@/shared/policy/binding";
+import { NoteRow } from "@/shared/policy/notes";
+import { LEVELS } from "@/shared/policy/statuses";
+import { Few } from "@/shared/ui/few";
 import { TextLink } from "@/shared/ui/links";
 import { LabelList } from "@/shared/ui/list-input";
 import { Notice } from "@/shared/ui/notice";
@@ -115,6 +118,15 @@ export function ContainerPage({ id, denials }: { id: string; denials: ReactNode 
               />
             </Panel>
           </SimpleGrid>
+          {container.notes.length > 0 && (
+            <Panel flush title="Profiles of the node that can attach inside it">
+              <Few items={container.notes} limit={5} inRows>
+                {({ severity, message, help }, index) => (
+                  <NoteRow key={index} status={LEVELS[severity]} message={message} help={help} />
+                )}
+              </Few>
+            </Panel>
+          )}
           {(container.namespace_granted || container.own_profiles.length > 0) && (
             <OwnProfiles container={container} />
           )}

@@ -59,7 +59,8 @@ export function OwnProfiles({ container }: { container: ContainerDetail }) {
             <>
               <Mono>{profile.name}</Mono>{" "}
               <Dim>
-                {profile.mode} · {shortHash(profile.hash)}
+                {profile.mode} mode
+                {profile.hash && `, ${shortHash(profile.hash.replace(/^.*:/, ""))}`}
               </Dim>
             </>
           }

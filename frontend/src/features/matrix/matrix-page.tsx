@@ -16,12 +16,20 @@ import { useCounts, useMatrix } from "./api";
 
 const MAX_HOSTS = 20;
 
-function Outcome({ complete, counts }: MatrixCell) {
+function Outcome({ complete, not_analysed, counts }: MatrixCell) {
+  const whole = complete && not_analysed.length === 0;
   return (
     <Group gap={4}>
       {!complete && <StatusBadge {...UNDECIDED} />}
       {hasVisibleFindings(counts) && <SeverityBadges counts={counts} />}
-      {complete && !hasVisibleFindings(counts) && (
+      {not_analysed.length > 0 && (
+        <StatusBadge
+          label="Partly analysed"
+          tone="unknown"
+          meaning={`Not analysed: ${not_analysed.join(", ")}`}
+        />
+      )}
+      {whole && !hasVisibleFindings(counts) && (
         <StatusBadge
           label={counts.implicit > 0 ? "Only implicit" : "No conflicts"}
           tone={counts.implicit > 0 ? "neutral" : "good"}

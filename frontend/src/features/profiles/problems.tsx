@@ -2,8 +2,9 @@ import { Anchor, Button, Group, Stack, Text } from "@mantine/core";
 import { memo, type ReactNode } from "react";
 import type { DraftCheck, Finding, Source, Span } from "@/shared/api/schema";
 import type { QuickFix } from "@/shared/editor/types";
+import { capitalise } from "@/shared/lib/format";
 import { HostLinks } from "@/shared/policy/binding";
-import { FindingList } from "@/shared/policy/finding-list";
+import { FindingList, hasVisibleFindings, SeverityBadges } from "@/shared/policy/finding-list";
 import { DiagnosticRow } from "@/shared/policy/notes";
 import { placeOf, Rule } from "@/shared/policy/rule";
 import { EXPECTATIONS, LEVELS, SEVERITIES } from "@/shared/policy/statuses";
@@ -46,12 +47,12 @@ function Problem({ status, at, via, message, help, fixes = [], children, ...on }
         {link(at)}
       </Group>
       <Text>
-        <Sentence>{message}</Sentence>
+        <Sentence>{capitalise(message)}</Sentence>
       </Text>
       {children}
       {help && (
         <Text c="dimmed">
-          <Sentence>{help}</Sentence>
+          <Sentence>{capitalise(help)}</Sentence>
         </Text>
       )}
       {on.onFix &&
@@ -93,6 +94,7 @@ const Conflict = ({ finding, ...actions }: Actions & { finding: Finding }) => (
 /** Kept apart so that a keystroke does not draw a long list again. */
 const Listing = memo(function Listing({ result, ...actions }: Actions & { result: DraftCheck }) {
   const { diagnostics, check, hosts } = result;
+  const outcome = outcomeOf(check);
   const errors = diagnostics.filter(({ severity }) => severity === "error");
   const remarks = diagnostics.filter(({ severity }) => severity !== "error");
   const expectations = check.profiles.flatMap((profile) => profile.expectations);
@@ -105,12 +107,12 @@ const Listing = memo(function Listing({ result, ...actions }: Actions & { result
   );
   const expected = (met: boolean) =>
     expectations
-      .filter(({ result: outcome }) => (outcome === "met") === met)
-      .map(({ result: outcome, source, message, decided_by }, index) => (
+      .filter((each) => (each.result === "met") === met)
+      .map(({ result: verdict, source, message, decided_by }, index) => (
         <Problem
           key={index}
           {...actions}
-          status={EXPECTATIONS[outcome]}
+          status={EXPECTATIONS[verdict]}
           at={source}
           message={message}
         >
@@ -143,7 +145,12 @@ const Listing = memo(function Listing({ result, ...actions }: Actions & { result
         <DiagnosticRow key={index} diagnostic={diagnostic} />
       ))}
       {expected(false)}
-      <Verdict {...outcomeOf(check)} clean={hosts.length > 0 ? "No conflicts" : "No errors"} />
+      {hasVisibleFindings(outcome.counts) && (
+        <Row>
+          <SeverityBadges counts={outcome.counts} />
+        </Row>
+      )}
+      <Verdict {...outcome} clean={hosts.length > 0 ? "No conflicts" : "No errors"} />
       <FindingList findings={findingsOf(check)}>
         {(finding) => <Conflict finding={finding} {...actions} />}
       </FindingList>

@@ -1,7 +1,7 @@
 import { MutationCache, QueryClient } from "@tanstack/react-query";
 import createFetchClient from "openapi-fetch";
 import createClient from "openapi-react-query";
-import { ApiError } from "./errors";
+import { ApiError, hasCode } from "./errors";
 import type { paths, SessionOut } from "./schema";
 
 /** How often a live page asks again, in milliseconds. */
@@ -15,7 +15,11 @@ const READ_TIMEOUT = 75_000;
 export const queryClient: QueryClient = new QueryClient({
   defaultOptions: {
     // The console may be on this very machine, so the browser's idea of "offline" is no guide.
-    queries: { retry: false, networkMode: "always" },
+    queries: {
+      // A full analysis queue empties by itself; any other failure is shown at once.
+      retry: (failures, error) => failures < 4 && hasCode(error, "throttled"),
+      networkMode: "always",
+    },
     mutations: { networkMode: "always" },
   },
   mutationCache: new MutationCache({

@@ -1589,6 +1589,11 @@ export interface components {
             namespace_granted: boolean;
             /** Own Profiles */
             own_profiles: components["schemas"]["OwnProfile"][];
+            /**
+             * Notes
+             * @description The node's profiles that attach while it is unconfined.
+             */
+            notes: components["schemas"]["Note"][];
         };
         /** ContainerOut */
         ContainerOut: {
@@ -2252,6 +2257,11 @@ export interface components {
             host_revision_id: string;
             /** Complete */
             complete: boolean;
+            /**
+             * Not Analysed
+             * @description Classes of its rules that were not judged.
+             */
+            not_analysed: string[];
             counts: components["schemas"]["SeverityCounts"];
         };
         /** MatrixRow */

@@ -14,10 +14,10 @@ export default function MonacoDiff({ before, after, unified = false }: DiffProps
     if (!host.current) return;
     const view = editor.createDiffEditor(host.current, {
       ...OPTIONS,
+      padding: { top: 0, bottom: 4 },
       readOnly: true,
       tabFocusMode: true,
-      originalAriaLabel: "Text before",
-      modifiedAriaLabel: "Text after",
+
       renderSideBySide: !unified,
       useInlineViewWhenSpaceIsLimited: false,
       hideUnchangedRegions: { enabled: before !== after },
@@ -31,6 +31,8 @@ export default function MonacoDiff({ before, after, unified = false }: DiffProps
     const comparison = view.createViewModel(models);
     view.setModel(comparison);
     view.onDidUpdateDiff(() => view.handleInitialized());
+    view.getOriginalEditor().updateOptions({ ariaLabel: "Text before" });
+    view.getModifiedEditor().updateOptions({ ariaLabel: "Text after" });
     const fit = () => setHeight(Math.min(MAX_HEIGHT, view.getModifiedEditor().getContentHeight()));
     view.getModifiedEditor().onDidContentSizeChange(fit);
     fit();

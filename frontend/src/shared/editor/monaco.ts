@@ -33,6 +33,7 @@ export const OPTIONS: editor.IEditorOptions = {
   lineNumbersMinChars: 4,
   hideCursorInOverviewRuler: true,
   links: false,
+  renderFinalNewline: "on",
   minimap: { enabled: false },
   overviewRulerBorder: false,
   padding: { top: 8, bottom: 8 },

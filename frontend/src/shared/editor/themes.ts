@@ -2,7 +2,7 @@ import type { editor } from "monaco-editor/editor";
 
 /** Each token's colour, on light and on dark. */
 const TOKENS = {
-  comment: ["6a7383", "8790a0"],
+  comment: ["5d6677", "8790a0"],
   keyword: ["2a47ab", "92a8ec"],
   deny: ["b42318", "ff9b93"],
   string: ["17693a", "86d3a4"],

@@ -44,7 +44,11 @@ export function FindingCard({ finding, actions, children }: Props) {
           </Few>
           {finding.denied_by.length === 0 && (
             <Block>
-              <Dim>No rule of {finding.hosts.join(" or ") || "the host"} allows it</Dim>
+              <Dim>
+                {finding.hosts.length > 0
+                  ? `No rule of ${finding.hosts.join(" or ")} allows it`
+                  : "Nothing: the cause is in the profile itself"}
+              </Dim>
             </Block>
           )}
         </Labelled>

@@ -1,6 +1,7 @@
 import { Group, Stack, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import type { Diagnostic, Expectation } from "@/shared/api/schema";
+import { capitalise } from "@/shared/lib/format";
 import { Row } from "@/shared/ui/panel";
 import { type Status, StatusBadge } from "@/shared/ui/status-badge";
 import { Hint, Sentence } from "@/shared/ui/text";
@@ -21,11 +22,11 @@ export function NoteRow({ status, message, help, children }: Props) {
         <StatusBadge {...status} />
         <Stack gap={4} flex={1} miw={0}>
           <Text>
-            <Sentence>{message}</Sentence>
+            <Sentence>{capitalise(message)}</Sentence>
           </Text>
           {help && (
             <Text c="dimmed">
-              <Sentence>{help}</Sentence>
+              <Sentence>{capitalise(help)}</Sentence>
             </Text>
           )}
           {children}

@@ -1,4 +1,4 @@
-import { Group, Pagination, Table } from "@mantine/core";
+import { Group, Pagination, Table, VisuallyHidden } from "@mantine/core";
 import type { ReactNode } from "react";
 import { PAGE_SIZE, usePage } from "@/shared/lib/url-state";
 import { Empty, Loaded, type Query } from "./states";
@@ -24,14 +24,12 @@ export function DataTable<Item>({ items, columns, rowKey, empty }: Props<Item>) 
   if (items.length === 0) return empty;
   const shown = columns.filter((column) => column !== false);
   return (
-    <Table.ScrollContainer minWidth={420} type="native">
+    <Table.ScrollContainer pos="relative" minWidth={420} type="native">
       <Table>
         <Table.Thead>
           <Table.Tr>
             {shown.map(({ title }) => (
-              <Table.Th key={title} aria-label={title ? undefined : "Actions"}>
-                {title}
-              </Table.Th>
+              <Table.Th key={title}>{title || <VisuallyHidden>Actions</VisuallyHidden>}</Table.Th>
             ))}
           </Table.Tr>
         </Table.Thead>

@@ -1,4 +1,4 @@
-import { Button, type ButtonProps, Tooltip } from "@mantine/core";
+import { Button, type ButtonProps, Stack, Tooltip } from "@mantine/core";
 import { Sentence } from "./text";
 
 interface Props extends ButtonProps {
@@ -15,11 +15,15 @@ export function GuardedButton({ missing = [], onClick, ...button }: Props) {
   return (
     <Tooltip
       disabled={!off}
-      label={reasons.map((reason) => (
-        <div key={reason}>
-          <Sentence>{reason}</Sentence>
-        </div>
-      ))}
+      label={
+        <Stack gap={6}>
+          {reasons.map((reason) => (
+            <div key={reason}>
+              <Sentence>{reason}</Sentence>
+            </div>
+          ))}
+        </Stack>
+      }
     >
       {/* Not `disabled`: the keyboard must still reach the button to read the reasons. */}
       <Button

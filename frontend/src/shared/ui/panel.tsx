@@ -43,8 +43,8 @@ export const Rows = ({ children }: { children: ReactNode }) => (
   <div className={classes.rows}>{children}</div>
 );
 
-export const Row = ({ children }: { children: ReactNode }) => (
-  <Box px="md" py="sm">
+export const Row = ({ sunken, children }: { sunken?: boolean; children: ReactNode }) => (
+  <Box px="md" py="sm" bg={sunken ? "var(--sunken)" : undefined}>
     {children}
   </Box>
 );
