@@ -66,7 +66,8 @@ def check(shared, host_name, path):
     oracle, base = corpus.oracle(shared), str(corpus.base(shared))
     host_file, container = corpus.host_path(shared, host_name), corpus.document(shared, path)
     compiled = compile_artefacts([corpus.document(shared, host_file)], container, "enforce")
-    assert compiled.stacked == (path.name in STACKED[host_name]), compiled.reason
+    expected = path.parent == corpus.base(shared) and path.name in STACKED[host_name]
+    assert compiled.stacked == expected, compiled.reason
     loaded = {}
     with on_disk(compiled.variants["parser-3"]) as (folder, files):
         for _, file in files:
@@ -112,7 +113,7 @@ def test_every_profile_equals_host_and_container(shared, host):
         try:
             check(shared, host, path)
         except AssertionError as error:
-            failures[path.name] = str(error)[:300]
+            failures[str(path)] = str(error)[:300]
     assert failures == {}
 
 
