@@ -88,6 +88,8 @@ def analyse(task: CombinationTask) -> Outcome:
         for group, found in all_limits
         if (new := [one for one in found if _mark(one) not in known])
     ]
+    not_analysed = sorted({kind for each in check["profiles"] for kind in each["not_analysed"]})
+    unjudged = {f"not-analysed {kind}" for kind in not_analysed}
     expectations = _expectations(check)
     faults = _errors(check["diagnostics"]) or [
         *(
@@ -108,20 +110,18 @@ def analyse(task: CombinationTask) -> Outcome:
     marks = {
         _mark(one) for found in (all_notes, *(each for _, each in all_limits)) for one in found
     }
-    build["fingerprints"] = sorted(marks | {one["fingerprint"] for one in everything})
+    build["fingerprints"] = sorted(marks | unjudged | {one["fingerprint"] for one in everything})
     columns = {
         **Counter(one["severity"] for one in findings),
         "blocked_fingerprints": sorted(
             {one["fingerprint"] for one in findings if one["severity"] == "blocked"}
         ),
         "faults": faults,
-        "notable": bool(findings or faults or notes or new_limits),
+        "notable": bool(findings or faults or notes or new_limits or unjudged - known),
         "build": build,
         "result": {
             "complete": check["complete"],
-            "not_analysed": sorted(
-                {kind for each in check["profiles"] for kind in each["not_analysed"]}
-            ),
+            "not_analysed": not_analysed,
             "findings": findings,
             "unchanged_findings": len(everything) - len(findings),
             "expectations": expectations,

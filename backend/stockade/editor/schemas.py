@@ -51,4 +51,5 @@ class Matrix(Output):
 class MatrixCell(Output):
     host_revision_id: uuid.UUID
     complete: bool
+    not_analysed: list[str] = Field(description="Classes of its rules that were not judged.")
     counts: SeverityCounts

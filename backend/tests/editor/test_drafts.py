@@ -58,3 +58,11 @@ def test_the_matrix(site):
     assert [each["profile"]["name"] for each in matrix["hosts"]] == ["runtime-default", "walls"]
     assert [each["counts"]["blocked"] for each in cells] == [1, 0]
     assert row["bound_under"] == [walls["profile"]["id"]]
+
+
+def test_a_class_that_is_not_judged_is_named_in_the_matrix_and_the_report(site):
+    web = site.author.create_profile("web", profile("dbus send bus=system,"))
+    [default] = site.author.get("/matrix")["hosts"]
+    [cell] = site.author.get(f"/revisions/{web['id']}/counts", host_revision_id=default["id"])
+    [combination] = site.author.combinations(site.author.propose(bindings=[binding(web)]))
+    assert cell["not_analysed"] == combination["not_analysed"] == ["dbus"]

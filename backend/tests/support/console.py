@@ -107,5 +107,4 @@ def console_processes(settings, commands=("serve",), executable=STOCKADE):
 
         token = wait_until(is_up, 180, "the console to start")[1]
         yield Console(settings, token)
-    print(log.read_text())
-    assert "Traceback" not in log.read_text()
+    assert "Traceback" not in log.read_text(), log.read_text()
