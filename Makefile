@@ -23,7 +23,11 @@ setup: .venv/.runtime $(CONSOLE) ## Install into .venv and build the console
 test: packages setup .venv/.development agent ## Run every test, with a real kernel
 	$(MAKE) -C node-agent test
 	npm --prefix frontend test
-	$(PYTEST) -m "not long"
+	@echo "The guest's tests run beside the others, and are printed after them."
+	@log=$$(mktemp); $(PYTEST) -m "guest and not long" > $$log 2>&1 & guest=$$!; \
+	trap 'kill $$guest' INT TERM; \
+	nice $(PYTEST) -m "not guest and not long"; others=$$?; \
+	wait $$guest; status=$$?; cat $$log; rm $$log; exit $$((others | status))
 
 test-fast: .venv/.development ## Run the Python tests that need no server program, browser or guest
 	$(PYTEST) -m "not slow and not long and not corpus"

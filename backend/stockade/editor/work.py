@@ -19,6 +19,10 @@ def count_findings(container: Document, hosts: Sequence[Document]) -> list[Json]
     """Against each host alone."""
     checks = [engine.check(container, [host]) for host in hosts]
     return [
-        {"complete": each.complete, "not_analysed": sorted({kind for one in each.profiles for kind in one.not_analysed}), "counts": Counter(one.severity for one in each.findings)}
+        {
+            "complete": each.complete,
+            "not_analysed": sorted({kind for one in each.profiles for kind in one.not_analysed}),
+            "counts": Counter(one.severity for one in each.findings),
+        }
         for each in checks
     ]

@@ -14,6 +14,8 @@ from pathlib import Path
 import psycopg
 import redis
 
+MEMORY = Path("/dev/shm")
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -67,13 +69,20 @@ class Postgres:
     def create_database(self, template="template0"):
         name = f"test{next(self._numbers)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return name
+
+    def drop_database(self, name):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @contextmanager
 def postgres(durable=False):
-    with tempfile.TemporaryDirectory(prefix="stockade-postgres-") as folder:
+    # Each test creates and drops a database, which takes seconds on a slow disk.
+    in_memory = not durable and MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2**31
+    parent = MEMORY if in_memory else None
+    with tempfile.TemporaryDirectory(prefix="stockade-postgres-", dir=parent) as folder:
         # PostgreSQL refuses to run as root.
         user = {"user": "nobody"} if os.geteuid() == 0 else {}
         if user:

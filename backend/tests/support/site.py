@@ -74,14 +74,19 @@ def _served(request, tmp_path_factory):
     schema.prepare(context)
     queue = create_queue(context)
 
+    @contextmanager
     def copy_of_seeded(data):
-        if not urls:
-            return seeded.model_copy(update={"data": shutil.copytree(seeded.data, data)})
-        url = postgres.url(postgres.create_database(template)).replace("://", "+psycopg://")
-        return seeded.model_copy(update={"database_url": SecretStr(url)})
+        if urls:
+            name = postgres.create_database(template)
+            url = SecretStr(postgres.url(name).replace("://", "+psycopg://"))
+            yield seeded.model_copy(update={"database_url": url})
+            postgres.drop_database(name)
+        else:
+            yield seeded.model_copy(update={"data": shutil.copytree(seeded.data, data)})
 
     worker_state.should_stop = None
     with role("worker", context), role("api", context):
+        context.database.engine.dispose()  # a template must have no connections
         yield context, copy_of_seeded
     queue.close()
     context.close()
@@ -94,12 +99,12 @@ def site(_served, tmp_path, monkeypatch):
 
     monkeypatch.setattr(passwords, "_hasher", PasswordHasher.from_parameters(CHEAPEST))
     context, copy_of_seeded = _served
-    context.database.engine.dispose()
-    context.settings = copy_of_seeded(tmp_path / "data")
-    context.database = Database(context.settings, context.keys, context.wakeups)
-    with context.database.write() as tx:
-        token = install.new_setup_token(tx)
-    started = Site(context, token)
-    with role("gateway", context):
-        yield started
-        started.settle()
+    with copy_of_seeded(tmp_path / "data") as context.settings:
+        context.database = Database(context.settings, context.keys, context.wakeups)
+        with context.database.write() as tx:
+            token = install.new_setup_token(tx)
+        started = Site(context, token)
+        with role("gateway", context):
+            yield started
+            started.settle()
+        context.database.engine.dispose()
