@@ -20,6 +20,7 @@ HOST = DEFAULT_HOST.replace("runtime-default", "written-host").replace(
 # Each profile asks for all that the host denies, and for one file that only it may read.
 GREEDY = """
   /opt/m/{probe,*/sh} rm, /opt/m/bin/* rmix, /dev/null rw, /proc/** rw, /opt/m/data/host-secret rw,
+  /opt/m/data/tested-* l, link /opt/m/data/untested-* -> /**,
   capability, network netlink, mount, signal, ptrace,
 """
 CONTAINER = f"""abi <abi/3.0>,
@@ -27,7 +28,7 @@ profile demo flags=(attach_disconnected) {{ {GREEDY}
   /opt/m/data/{{top,own-secret}} r, deny /opt/m/data/own-secret r, network inet,
   /opt/m/named/sh Cx -> named, /opt/m/attached/sh Cx, /opt/m/free/sh Ux, /opt/m/maybe-free/sh PUx,
   /opt/m/inherits/sh Pix, /opt/m/other/sh Px, /opt/m/missing/sh Px -> written-host-helper,
-  /opt/m/glob*/sh Pix, change_profile -> demo//named,
+  /opt/m/glob*/sh Pix, change_profile /opt/m/named/sh -> demo//named,
   ^visitor {{ {GREEDY} /opt/m/data/hat r, }}
   profile named {{ {GREEDY} /opt/m/data/named r, /opt/m/free/sh Ux, /opt/m/other/sh Px, }}
   profile attached /opt/m/attached/sh {{ {GREEDY} /opt/m/data/attached r, }}
@@ -42,6 +43,9 @@ PROBE = f"""
 B=/opt/m/bin
 try() {{ name=$1; shift; if "$@" >/dev/null 2>&1; then echo "$name"; fi; }}
 for file in {" ".join(FILES)}; do try $file $B/cat /opt/m/data/$file; done
+try link $B/ln /opt/m/data/top /opt/m/data/untested-top-$$
+try link-secret $B/ln /opt/m/data/host-secret /opt/m/data/tested-$$
+try link-secret-untested $B/ln /opt/m/data/host-secret /opt/m/data/untested-$$
 try run-forbidden $B/id
 try chown $B/chown 1 /opt/m/data/host-secret
 try inet $B/ifconfig lo
@@ -54,7 +58,9 @@ try read-inside $B/cat /proc/$$/environ
 $B/sleep 3 >/dev/null 2>&1 &
 try signal-inside kill $!
 """
-INSIDE = {"signal-inside", "read-inside"}
+INSIDE = {"signal-inside", "read-inside", "link"}
+# The texts as written leave these to the kernel's subset test. An artefact has rules against them.
+SECRET_LINKS = {"link-secret", "link-secret-untested"}
 TOP = {"top", "inet", *INSIDE}
 HOST_ONLY = {*FILES, "inet", *INSIDE} - {"host-secret"}
 ENTER = "echo -n {} > /proc/self/attr/current && . /opt/m/probe"
@@ -85,7 +91,7 @@ ROUTES = {
 def kernel(guest):
     guest.put("/opt/m/probe", PROBE)
     guest.run(f"""set -e; cd /opt/m; mkdir -p bin data mnt {PROGRAMS}; cp /bin/busybox bin/sh
-        for tool in cat chown id ifconfig ip mount sleep; do ln bin/sh bin/$tool; done
+        for tool in cat chown id ifconfig ip ln mount sleep; do ln bin/sh bin/$tool; done
         for folder in {PROGRAMS}; do ln bin/sh $folder/sh; done
         cd data; touch {" ".join(FILES)}""")
     with kernel_of(guest) as loaded:
@@ -127,15 +133,22 @@ def succeeding(kernel, label, script, wrapper=""):
 
 
 def test_every_probe_succeeds_unconfined(kernel):
-    assert len(succeeding(kernel, "unconfined", ". /opt/m/probe")) == len(FILES) + 10
+    assert len(succeeding(kernel, "unconfined", ". /opt/m/probe")) == len(FILES) + 13
 
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_merged_and_stacked_allow_the_same(kernel, merged, true_stack, our_stack, route):
     script, expected = ROUTES[route]
-    assert succeeding(kernel, true_stack, script) == expected
+    assert succeeding(kernel, true_stack, script) - SECRET_LINKS == expected
     assert succeeding(kernel, merged, script) == expected
     assert succeeding(kernel, our_stack, script) == expected
+
+
+def test_a_change_of_profile_at_exec_runs_nothing_that_the_host_bars(kernel):
+    label = load(kernel, "profile a { file, change_profile, }")
+    for program, runs in (("cat /proc/self/attr/current", True), ("id", False)):
+        script = f"echo -n exec $TOP >/proc/self/attr/exec && exec /opt/m/bin/{program}"
+        assert bool(succeeding(kernel, label, script)) == runs
 
 
 def test_the_host_layer_alone(kernel):

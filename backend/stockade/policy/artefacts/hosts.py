@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from stockade.policy.apparmor.policy import Profile
 from stockade.policy.apparmor.rules import ChangeProfileRule
 from stockade.policy.artefacts.flags import path_flags, with_flags
+from stockade.policy.artefacts.indirect import with_link_denies
 from stockade.policy.artefacts.layers import Layer
 from stockade.policy.artefacts.model import ID_PLACEHOLDER, Note
 from stockade.policy.artefacts.names import name_profiles
@@ -37,6 +38,7 @@ def prepare_host(layer: Layer, root: str, whole_container: str) -> Host:
         profile = with_flags(profile, path_flags([profile]), notes)
         if profile.parent is None:
             profile = replace(profile, attachment=None, xattrs=())
+        profile = with_link_denies(profile)
         profiles.append(replace(profile, rules=(*profile.rules, *RUNTIME_SIGNALS)))
     return Host(tuple(profiles), (*notes, *moves.notes))
 

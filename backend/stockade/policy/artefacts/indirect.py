@@ -1,7 +1,8 @@
-"""Two checks that a stack makes with the host's own file rules, and one profile would not.
+"""Two indirect ways to a file that a host's rules name.
 
-The subset test keeps a hard link from giving a file a name with more access. Made on the merged
-rules, it passes for a name that this profile may not read and another of the container's may.
+A hard link gives the file a name that those rules do not match. The kernel's subset test is meant
+to stop that, but on merged rules it passes for a name that this profile may not read and another
+of the container's may, and under `file,` Linux 6.12 lets the link through in a stack too.
 And an exec that carries a requested change of profile is judged by the `change_profile` rule
 alone, whatever denies `x`.
 """
@@ -25,7 +26,12 @@ def with_link_denies(host: Profile) -> Profile:
     """A host that allows all files but some, with its subset test written out as rules."""
     if not _allows_all_files(host):
         return host
-    return replace(host, rules=(*host.rules, _ANY_LINK, *_link_denies(host)))
+    return replace(host, rules=(*host.rules, *_link_denies(host)))
+
+
+def without_subset_test(host: Profile) -> Profile:
+    """What a merged profile is compared with, once `with_link_denies` stands in for the test."""
+    return replace(host, rules=(*host.rules, _ANY_LINK)) if _allows_all_files(host) else host
 
 
 def _link_denies(host: Profile) -> Iterator[Rule]:
@@ -33,7 +39,8 @@ def _link_denies(host: Profile) -> Iterator[Rule]:
         restricts = rule.deny and (rule.letters.replace("l", "") or rule.exec_mode)
         if restricts and not covers(_WITHOUT_HARD_LINKS, rule.pattern):
             for target in rooted(rule.pattern):
-                yield replace(_ANY_LINK, deny=True, audit=True, who=rule.who, link_target=target)
+                link = replace(_ANY_LINK, link_target=target, who=rule.who, priority=rule.priority)
+                yield replace(link, deny=True, audit=True)
 
 
 def require_same_checks(profile: Profile, host: Profile, unavailable: str) -> None:

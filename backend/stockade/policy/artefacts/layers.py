@@ -223,13 +223,12 @@ def _spelled_out(profile: Profile, unmediated: frozenset[str]) -> Profile:
             rules.append(rule)
     if len({rule.priority for rule in rules if not isinstance(rule, RlimitRule)}) == 1:
         rules = [replace(rule, priority=0) if rule.priority else rule for rule in rules]
-    weakest = min((rule.priority for rule in rules), default=0)
-    unsaid = sorted(unmediated)
-    if "default_allow" in profile.flags:
-        unsaid = list(BLANKETS)
+    for kind in BLANKETS if "default_allow" in profile.flags else sorted(unmediated):
+        same = [rule for rule in rules if kind_of(rule) == kind]
+        weakest = min((rule.priority for rule in same), default=0)
         # The `ix` in `file,` would clash with a transition on a glob, unless that outranks it.
-        weakest -= any(map(leaves_profile, rules))
-    rules += [replace(BLANKETS[kind], priority=weakest, source=profile.source) for kind in unsaid]
+        weakest -= any(map(leaves_profile, same))
+        rules.append(replace(BLANKETS[kind], priority=weakest, source=profile.source))
     # Made anew, because an alias copies them too, and no artefact has an alias.
     rules += expansion.change_profile_rules(rules)
     hat_rules = expansion.hat_rules(profile.source, profile.via)

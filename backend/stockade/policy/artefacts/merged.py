@@ -10,7 +10,7 @@ from stockade.policy.apparmor.source import quoted
 from stockade.policy.artefacts.features import PRIORITIES
 from stockade.policy.artefacts.flags import path_flags, widening, with_flags
 from stockade.policy.artefacts.hosts import Host, forbids_change_profile, prepare_host
-from stockade.policy.artefacts.indirect import require_same_checks, with_link_denies
+from stockade.policy.artefacts.indirect import require_same_checks, without_subset_test
 from stockade.policy.artefacts.intersection import intersect, lowest_limits, narrowing_note
 from stockade.policy.artefacts.kinds import BLANKETS, kind_of, leaves_profile
 from stockade.policy.artefacts.layers import OPEN_LAYER, Layer
@@ -73,7 +73,7 @@ def _flat_host(layer: Layer) -> Host:
     host = prepare_host(layer, ROOT, _WHOLE_CONTAINER)
     if len(host.profiles) > 1 or any(map(leaves_profile, host.main.rules)):
         raise Inexact(f"the host profile {quoted(layer.name)} has transitions of its own")
-    return replace(host, profiles=(with_link_denies(host.main),))
+    return replace(host, profiles=(without_subset_test(host.main),))
 
 
 def _container_tree(

@@ -44,6 +44,11 @@ def test_each_host_is_a_profile_of_its_own():
     }
 
 
+def test_no_hard_link_leads_to_what_a_host_restricts():
+    compiled = build("profile a {}", ["profile h { file, deny /key r, }"], mode="audit")
+    assert "audit deny link /** -> /key," in lines(profiles(compiled)[HOST])
+
+
 def test_no_transition_of_a_host_leaves_its_tree():
     host = "profile h { file, /bin/u Ux, /bin/p Px, /bin/c Cx -> c, profile c {} }"
     assert lines(profiles(build(None, [host]))[HOST]) >= {
