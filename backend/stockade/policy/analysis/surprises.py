@@ -72,6 +72,7 @@ def surprises(profile: Profile, budget: Budget) -> Iterator[Diagnostic]:
     files = [rule for rule in profile.rules if isinstance(rule, FileRule) and not rule.implicit]
     own = {id(rule.source): rule for rule in reversed(files) if not rule.via}  # no alias copies
     for rule in own.values():
+        budget.spend(100)
         yield from _about_pattern(rule, budget)
     for flag in _NOT_ENFORCING.keys() & profile.flags:
         help = "Stockade judges the profile as enforcing, and a binding sets the mode on a node"

@@ -34,7 +34,7 @@ VERBS = {
     "m": "map as code",
     "x": "run",
 }
-_WITNESS_STEPS = 200  # stands for the work of wording a finding
+_WITNESS_STEPS = 1_000  # stands for the work of wording a finding
 _POLISHED_REGIONS = 24
 _POLISH_STEPS = 20_000  # for one witness; past that, the shortest one will do
 

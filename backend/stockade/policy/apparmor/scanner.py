@@ -65,7 +65,8 @@ class Scanner:
         self.position = match.end()
 
     def peek(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        self._skip(_SPACE_AND_COMMENTS if self.comments_allowed else _SPACE)
+        if self.text[self.position : self.position + 1] in " \t\n#":
+            self._skip(_SPACE_AND_COMMENTS if self.comments_allowed else _SPACE)
         return pattern.match(self.text, self.position)
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:

@@ -104,7 +104,7 @@ def _search(start: tuple[Node, ...], others: _Nodes, alphabet: int, budget: Budg
         if not unwanted.isdisjoint(wanted):
             continue
         refused = False
-        weight = 10
+        weight = 10 + len(seen) // 256  # a large search is slower for each state, too
         for node in unwanted:
             weight += len(node.moves)
             if node.accepting:

@@ -88,8 +88,10 @@ def test_an_expectation_is_broken_exactly_when_an_access_breaks_it(rules, outer,
     (expectation,) = engine.check(document, [host(text(outer))]).expectations
     if expectation.result == "met":
         assert not any(map(breaks, accesses("r")))
-    else:
+    elif expectation.witness:
         assert breaks(access_of(expectation.witness))
+    else:
+        assert not any(map(evaluator.regex(glob).fullmatch, evaluator.PATHS))
 
 
 @quick
