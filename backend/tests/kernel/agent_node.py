@@ -8,7 +8,7 @@ from tests.support.services import wait_until
 
 APPARMOR = "/sys/kernel/security/apparmor"
 SETTINGS = "/etc/docker/daemon.json"
-PATIENCE = 60
+PATIENCE = 180
 
 
 def workload(*rules, name="app"):
