@@ -10,6 +10,7 @@ from typing import TypeVar
 from pebble import ProcessExpired, ProcessPool
 
 from stockade.core.errors import Throttled, Undecided
+from stockade.policy.memory import collect_garbage_rarely
 
 Result = TypeVar("Result")
 MAX_WAITING_REQUESTS = 12  # a pool; the API has 40 threads, and the rest must keep answering
@@ -21,7 +22,7 @@ class Compute:
     def __init__(self, processes: int) -> None:
         self._pool = ProcessPool(
             max_workers=processes,
-            initializer=_end_with_parent,
+            initializer=_prepare_process,
             context=multiprocessing.get_context("spawn"),
         )
         self._starting = threading.Lock()
@@ -52,12 +53,13 @@ class Compute:
         self._pool.join()
 
 
-def _end_with_parent() -> None:
+def _prepare_process() -> None:
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group
 
-    def watch() -> None:
+    def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(0)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
