@@ -132,6 +132,8 @@ class Guest:
     def stop_docker(self) -> None:
         if self._docker is not None:
             self._docker.stop()
+            # Or the next start removes a stale sandbox for every container that ever ran, slowly.
+            self.run("rm -f /var/lib/docker/network/files/local-kv.db")
 
     def install_agent(self) -> None:
         """Put this checkout's agent on the guest's path."""

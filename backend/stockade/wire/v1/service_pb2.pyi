@@ -173,7 +173,9 @@ class LibraryOffer(_message.Message):
     """Why there are none."""
     @_builtins.property
     def files(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
-        """Content by relative path: the regular files in the folder's subfolders, 8 MiB at most."""
+        """Content by relative path: the regular files in the folder's subfolders, 8 MiB at most.
+        An empty folder is shown by an empty file `.keep` in it.
+        """
 
     def __init__(
         self,
