@@ -105,4 +105,6 @@ def test_debians_whole_folder(site, shared):
     }
     imported = upload(site.author, tarball(files, "apparmor.d/"))
     assert [each for each in imported["files"] if each["result"] == "failed"] == []
-    assert sum(each["result"] == "created" for each in imported["files"]) > 50
+    created = {each["path"] for each in imported["files"] if each["result"] == "created"}
+    # Debian ships that one with nothing but a comment.
+    assert created == {name for name in files if "/" not in name} - {"usr.sbin.mariadbd"}
