@@ -10,10 +10,7 @@ from pathlib import Path
 LAB = {
     "qemu-system-x86": "qemu-system-x86_64",
     "mmdebstrap": "mmdebstrap",
-    "cpio": "cpio",
-    "kmod": "depmod",
     "e2fsprogs": "mke2fs",
-    "xz-utils": "xz",
 }
 TEST = LAB | {
     "apparmor": "apparmor_parser",
