@@ -72,7 +72,8 @@ class Node:
     def exec(self, name, script, options=""):
         """Standard output and standard error, as lines."""
         line = f"docker exec -i {options} {name} sh 2>&1"
-        return self.guest.run(line, stdin=script, check=False).stdout.splitlines()
+        joined = f"exec 2>&1\n{script}"  # Docker keeps no order between two streams
+        return self.guest.run(line, stdin=joined, check=False).stdout.splitlines()
 
     def container(self, name):
         listed = [each for each in self.api.items("/containers", q=name) if each["name"] == name]

@@ -15,7 +15,7 @@ profile helper /bin/env {{
   hat "a hat" {{ {RULES} }}
 }}
 """
-SCRIPT = """exec 2>&1  # Docker keeps no order between two streams
+SCRIPT = """
 /bin/env /bin/sh -c 'echo -n changehat 1^a hat >/proc/self/attr/current
     /bin/cat /proc/self/attr/current'
 /bin/chroot / /bin/cat /proc/self/attr/current /etc/group /etc/shadow /etc/passwd
